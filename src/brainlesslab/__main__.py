@@ -1,0 +1,3 @@
+from brainlesslab.cli.main import main
+
+main()

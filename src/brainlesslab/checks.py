@@ -1,0 +1,77 @@
+"""Checks of single values, and attrs fields that apply them and carry their own documentation.
+
+Each check returns a plain Python value, so NumPy scalars and arrays are valid input.
+"""
+
+import math
+import numbers
+import reprlib
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+
+from brainlesslab.errors import SpecError, unknown_name
+
+T = TypeVar("T")
+
+
+def refusal(name: str, value: object, requirement: str) -> SpecError:
+    return SpecError(f"{name} is {reprlib.repr(value)}, but must be {requirement}.")
+
+
+def _span(low: float, high: float) -> str:
+    if high < math.inf:
+        return f" from {low:,} to {high:,}"
+    return f" of at least {low:,}" if low > -math.inf else ""
+
+
+def whole(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
+    """An integer from `low` to `high`. True and 3.0 are refused."""
+    is_integer = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if is_integer and low <= (number := int(value)) <= high:  # type: ignore[call-overload]
+        return int(number)
+    raise refusal(name, value, f"a whole number{_span(low, high)}")
+
+
+def real(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """A finite number from `low` to `high`."""
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if is_number and abs(value) < 1e308 and low <= (number := float(value)) <= high:  # type: ignore[arg-type]
+        return number + 0.0  # so that -0.0 and 0.0 hash alike
+    raise refusal(name, value, f"a finite number{_span(low, high)}")
+
+
+def flag(name: str, value: object) -> bool:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    raise refusal(name, value, "true or false")
+
+
+def choice(name: str, value: object, valid: Collection[str]) -> str:
+    if isinstance(value, str) and value in valid:
+        return str(value)
+    raise SpecError(unknown_name(name, value, valid))
+
+
+def several(name: str, values: object, each: Callable[..., T], *bounds: Any) -> tuple[T, ...]:
+    """A non-empty list whose items pass the check `each`."""
+    items = values.tolist() if isinstance(values, np.ndarray) else values
+    if isinstance(items, str | bytes) or not isinstance(items, Sequence) or not items:
+        raise refusal(name, values, "a list with at least one item")
+    return tuple(each(f"an item of {name}", item, *bounds) for item in items)
+
+
+def option(default: Any, doc: str, check: Callable[..., object], *bounds: Any) -> Any:
+    """An attrs field that passes through `check(name, value, *bounds)` and is described by `doc`."""
+
+    def convert(value: object, field: "attrs.Attribute[Any]") -> object:
+        return check(field.name, value, *bounds)
+
+    choices = bounds[-1] if choice in (check, *bounds) else ()
+    return attrs.field(
+        default=default,
+        converter=attrs.Converter(convert, takes_field=True),
+        metadata={"doc": f"{doc}: {', '.join(choices)}" if choices else doc},
+    )

@@ -1,0 +1,30 @@
+"""The `brainlesslab` program: its commands and exit statuses."""
+
+import sys
+
+import typer
+
+from brainlesslab.cli import analyse
+from brainlesslab.cli.output import say
+from brainlesslab.errors import BrainlessError
+
+app = typer.Typer(
+    help="Simulate networks on cognitive tasks, and audit what their activity decodes to.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(analyse.app, name="analyse")
+
+
+def main() -> None:
+    """Exit with 0, 2 for refused input, 130 on Ctrl-C, and 1 for anything else."""
+    try:
+        app()
+    except BrainlessError as error:
+        say(f"{type(error).__name__}: {error}")
+        sys.exit(2)
+    except (OSError, MemoryError) as error:
+        say(f"{type(error).__name__}: {error}")
+        sys.exit(1)

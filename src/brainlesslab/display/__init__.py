@@ -1,0 +1,1 @@
+"""Table printing, progress bars and plot primitives."""

@@ -1,0 +1,62 @@
+"""Plot primitives. Each draws on `ax`, or on a new figure, and returns the axes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from brainlesslab.display.table import printable
+
+# Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+GREY = "#666666"
+
+
+def label(text: object) -> str:
+    """A user's text as a label that Matplotlib will not read as mathematics."""
+    return printable(str(text)).replace("$", r"\$")
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (5.5, 3.6)) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def null_histogram(null: ArrayLike, observed: float, measure: str, ax: Axes | None = None) -> Axes:
+    """The scores under shuffling, with the observed one marked."""
+    ax = axes(ax)
+    values = np.unique(null)
+    edges = np.histogram_bin_edges(values, bins=40)
+    if len(values) > 1 and np.ptp(values) < 2000 * (step := np.diff(values).min()):
+        # Accuracies lie on a lattice, and bins that straddle it would draw a comb.
+        width = step * np.ceil(np.ptp(values) / step / 40)
+        edges = np.arange(values[0] - step / 2, values[-1] + width, width)
+    ax.stairs(np.histogram(null, edges)[0], edges, fill=True, color="#AAAAAA", label="shuffled")
+    ax.axvline(observed, color=COLOURS[1], linewidth=2, label="observed")
+    ax.set(xlabel=measure, ylabel="shuffles")
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def heatmap(
+    matrix: ArrayLike,
+    measure: str,
+    *,
+    names: Sequence[object] = (),
+    ax: Axes | None = None,
+    **style: object,
+) -> Axes:
+    """A matrix with a colour bar; `names` label its rows and columns when they are few."""
+    ax = axes(ax, (5.0, 4.2))
+    image = ax.imshow(matrix, **{"cmap": "viridis", "interpolation": "nearest", **style})  # type: ignore[arg-type]
+    ax.figure.colorbar(image, ax=ax, label=measure)
+    if 0 < len(names) <= 30:
+        labels = [label(name) for name in names]
+        ax.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
+        ax.set_yticks(range(len(names)), labels)
+    return ax

@@ -1,0 +1,134 @@
+"""One table type, shown as terminal text, HTML, JSON, CSV or a DataFrame."""
+
+from __future__ import annotations
+
+import html
+import math
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+WIDTH = 100  # for notes; rows are never wrapped or cut, since half a number reads as another
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that it cannot steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def csv_text(text: str) -> str:
+    """`text` behind an apostrophe where a spreadsheet would run it as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def cell(value: object) -> str:
+    """A value as tables show it: three decimals, or two significant digits where those hide it."""
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:.2g}" if 0 < abs(value) < 0.001 else f"{value:,.3f}"
+    return printable(str(value))
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return None if isinstance(value, float) and math.isnan(value) else value
+
+
+def _plain_columns(columns: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    return {str(name): [_plain(value) for value in values] for name, values in columns.items()}
+
+
+@attrs.frozen(repr=False)
+class Table:
+    """Named columns of equal length, with a title above and sentences below."""
+
+    name: str  # the table's key in JSON
+    columns: dict[str, list[Any]] = attrs.field(converter=_plain_columns)
+    title: str = ""
+    notes: Sequence[str] = ()
+
+    @classmethod
+    def of_rows(
+        cls,
+        name: str,
+        rows: Iterable[Mapping[str, Any]],
+        title: str = "",
+        notes: Sequence[str] = (),
+    ) -> Table:
+        rows = list(rows)
+        names = dict.fromkeys(key for row in rows for key in row)
+        return cls(name, {key: [row.get(key) for row in rows] for key in names}, title, notes)
+
+    def rows(self) -> list[dict[str, Any]]:
+        rows = zip(*self.columns.values(), strict=True)
+        return [dict(zip(self.columns, row, strict=True)) for row in rows]
+
+    def to_frame(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(
+            {
+                name: [math.nan if value is None else value for value in values]
+                for name, values in self.columns.items()
+            }
+        )
+
+    def _is_text(self, name: str) -> bool:
+        return any(isinstance(value, str) for value in self.columns[name])
+
+    def __repr__(self) -> str:
+        from rich.cells import cell_len
+
+        padded = []
+        for name, values in self.columns.items():
+            texts = [printable(name), *map(cell, values)]
+            width = max(map(cell_len, texts))
+            texts.insert(1, "-" * width)
+            gaps = [" " * (width - cell_len(text)) for text in texts]
+            pairs = (texts, gaps) if self._is_text(name) else (gaps, texts)
+            padded.append(["".join(pair) for pair in zip(*pairs, strict=True)])
+        lines = [printable(self.title)] if self.title else []
+        lines += ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
+        lines += [textwrap.fill(printable(n), WIDTH, subsequent_indent="  ") for n in self.notes]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        def tag(kind: str, name: str, value: object) -> str:
+            side = "left" if self._is_text(name) else "right"
+            return f'<{kind} style="text-align:{side}">{html.escape(cell(value))}</{kind}>'
+
+        head = "".join(tag("th", name, name) for name in self.columns)
+        body = "".join(
+            f"<tr>{''.join(tag('td', *item) for item in row.items())}</tr>" for row in self.rows()
+        )
+        caption = f"<caption>{html.escape(self.title)}</caption>" if self.title else ""
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
+        return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{notes}"
+
+
+class Tabular(ABC):
+    """A result that prints as its tables, in a terminal and in a notebook."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def tables(self) -> Sequence[Table]:
+        """What to show, the main table first."""
+
+    def to_frame(self) -> pd.DataFrame:
+        """The main table."""
+        return self.tables()[0].to_frame()
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(repr, self.tables()))
+
+    def _repr_html_(self) -> str:
+        return "".join(table._repr_html_() for table in self.tables())
