@@ -4,7 +4,7 @@ It minimises |t - Z w - b|^2 + penalty |w|^2 with b unpenalised, where Z is the 
 scaled on the fit rows. Only NumPy is imported here, because a first audit should not wait for SciPy.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
@@ -44,7 +44,48 @@ def standardise(x: FloatArray, fit_rows: int) -> tuple[FloatArray, FloatArray, B
     return low + mean * spread, deviation * spread, varies
 
 
-class Ridge:
+class _Standardised:
+    """Features that are standardised on the `fit` rows as they are read."""
+
+    def __init__(self, features: Features, fit: IntArray) -> None:
+        self._features, self._fit = features, fit
+        count = features.shape[1]
+        self.centre, self.scale = np.empty(count), np.empty(count)
+        self._varies = np.empty(count, dtype=bool)
+        self._wide = count > len(fit)
+
+    def _standardised(self, rows: IntArray, width: int) -> Iterator[tuple[slice, FloatArray]]:
+        """Each run of `width` features, standardised and without its constant ones."""
+        for start in range(0, len(self.centre), width):
+            run = slice(start, start + width)
+            z = np.asarray(self._features[:, run])[rows].astype(float, copy=False)
+            self.centre[run], self.scale[run], self._varies[run] = standardise(z, len(self._fit))
+            yield run, z if self._varies[run].all() else z.compress(self._varies[run], axis=1)
+
+    def _gram(self, test: IntArray) -> tuple[FloatArray, FloatArray]:
+        """Z'Z and Z of the fit then the test rows; when wide, ZZ' and the test rows' Z Z'."""
+        rows, n = np.concatenate([self._fit, test]), len(self._fit)
+        if not self._wide:
+            [(_, z)] = self._standardised(rows, len(self.centre))
+            return z[:n].T @ z[:n], z
+        gram, cross = np.zeros((n, n)), np.zeros((len(test), n))
+        for _, z in self._standardised(rows, COLUMNS):
+            gram += z[:n] @ z[:n].T
+            cross += z[n:] @ z[:n].T
+        return gram, cross
+
+    def _weights(self, solution: FloatArray) -> FloatArray:
+        """A weight per feature, from one per varying feature or, when wide, per fit row."""
+        weights = np.zeros((len(self.centre), solution.shape[1]))
+        if not self._wide:
+            weights[self._varies] = solution
+            return weights
+        for run, z in self._standardised(self._fit, COLUMNS):
+            weights[run][self._varies[run]] = z.T @ solution
+        return weights
+
+
+class Ridge(_Standardised):
     """Ridge regression from the `fit` rows of `features` to its `test` rows.
 
     The smaller Gram matrix, Z'Z or ZZ', is diagonalised once. After that
@@ -59,33 +100,15 @@ class Ridge:
     """
 
     def __init__(self, features: Features, fit: IntArray, test: IntArray) -> None:
-        self._features, self._fit = features, fit
-        count, n = features.shape[1], len(fit)
-        self.centre, self.scale = np.empty(count), np.empty(count)
-        self._varies = np.empty(count, dtype=bool)
-        rows = np.concatenate([fit, test])
-        self._axes: FloatArray | None = None
-        if count <= n:
-            [(_, z)] = self._standardised(rows, count)
-            self.eigenvalues, self._axes = _spectrum(z[:n].T @ z[:n], n)
-            self.fit_loadings, self.test_loadings = np.split(z @ self._axes, [n])
+        super().__init__(features, fit)
+        gram, rest = self._gram(test)
+        self.eigenvalues, self._axes = _spectrum(gram, len(fit))
+        if self._wide:
+            self.fit_loadings, self.test_loadings = self._axes, rest @ self._axes
         else:
-            gram, cross = np.zeros((n, n)), np.zeros((len(test), n))
-            for _, z in self._standardised(rows, COLUMNS):
-                gram += z[:n] @ z[:n].T
-                cross += z[n:] @ z[:n].T
-            self.eigenvalues, self.fit_loadings = _spectrum(gram, n)
-            self.test_loadings = cross @ self.fit_loadings
+            self.fit_loadings, self.test_loadings = np.split(rest @ self._axes, [len(fit)])
         # Exactly centred loadings ignore the targets' mean, which the intercept takes.
         self.fit_loadings -= self.fit_loadings.mean(axis=0)
-
-    def _standardised(self, rows: IntArray, width: int) -> Iterator[tuple[slice, FloatArray]]:
-        """Each run of `width` features, standardised and without its constant ones."""
-        for start in range(0, len(self.centre), width):
-            run = slice(start, start + width)
-            z = np.asarray(self._features[:, run])[rows].astype(float, copy=False)
-            self.centre[run], self.scale[run], self._varies[run] = standardise(z, len(self._fit))
-            yield run, z if self._varies[run].all() else z.compress(self._varies[run], axis=1)
 
     def coefficients(self, targets: Array, penalty: float) -> FloatArray:
         """(rank, outputs), for `targets` of shape (fit rows, outputs)."""
@@ -98,18 +121,64 @@ class Ridge:
 
     def weights(self, targets: Array, penalty: float) -> FloatArray:
         """(features, outputs), on the standardised features. A constant feature weighs 0."""
-        coefficients = self.coefficients(targets, penalty)
-        weights = np.zeros((len(self.centre), targets.shape[1]))
-        if self._axes is not None:
-            weights[self._varies] = self._axes @ coefficients
-            return weights
-        dual = self.fit_loadings @ coefficients
-        for run, z in self._standardised(self._fit, COLUMNS):
-            weights[run][self._varies[run]] = z.T @ dual
-        return weights
+        return self._weights(self._axes @ self.coefficients(targets, penalty))
+
+
+class FixedRidge(_Standardised):
+    """The same regression at one penalty, where a Cholesky factor is several times cheaper."""
+
+    def __init__(self, features: Features, fit: IntArray, test: IntArray, penalty: float) -> None:
+        super().__init__(features, fit)
+        gram, rest = self._gram(test)
+        self._fit_z, self._test_side = (None, rest) if self._wide else np.split(rest, [len(fit)])
+        self._solve = _solver(gram, penalty, len(fit))
+
+    def _solution(self, targets: Array) -> FloatArray:
+        centred = targets - targets.mean(axis=0)
+        return self._solve(centred if self._fit_z is None else self._fit_z.T @ centred)
+
+    def scores(self, targets: Array) -> FloatArray:
+        """(test rows, outputs), for `targets` of shape (fit rows, outputs)."""
+        return np.asarray(self._test_side @ self._solution(targets) + targets.mean(axis=0))
+
+    def weights(self, targets: Array) -> FloatArray:
+        """(features, outputs), on the standardised features. A constant feature weighs 0."""
+        return self._weights(self._solution(targets))
+
+    def hat(self) -> FloatArray:
+        """(test rows, fit rows): the matrix that turns any targets into their scores."""
+        hat = self._solve(self._test_side.T).T
+        if self._fit_z is not None:
+            hat = hat @ self._fit_z.T
+        return np.asarray(hat - hat.mean(axis=1, keepdims=True) + 1 / len(self._fit))
+
+
+def _solver(gram: FloatArray, penalty: float, rows: int) -> Callable[[FloatArray], FloatArray]:
+    """Multiplication by the inverse of `gram` + `penalty` I. Overwrites `gram`."""
+    if penalty <= 1e-11 * gram.trace() or not gram.size:  # rounding could outweigh the penalty
+        values, vectors = _spectrum(gram, rows)
+        return lambda right: vectors @ (vectors.T @ right / (values + penalty)[:, None])
+    from scipy.linalg import cho_solve
+
+    gram[np.diag_indices_from(gram)] += penalty
+    upper = np.linalg.cholesky(gram).T
+    return lambda right: np.asarray(cho_solve((upper, False), right, check_finite=False))
 
 
 def _spectrum(gram: FloatArray, rows: int) -> tuple[FloatArray, FloatArray]:
     values, vectors = np.linalg.eigh(gram)
     dropped = np.count_nonzero(values <= rows * np.finfo(float).eps * values.max(initial=0))
     return values[dropped:], np.ascontiguousarray(vectors[:, dropped:])
+
+
+def class_targets(label: IntArray, classes: int) -> FloatArray:
+    """(..., outputs): +1 for a row's class and -1 for the others. Two classes share one output."""
+    outputs = np.arange(classes)[1:] if classes == 2 else np.arange(classes)
+    return np.where(label[..., None] == outputs, 1.0, -1.0)
+
+
+def winners(scores: FloatArray) -> IntArray:
+    """The class that (..., outputs) scores choose. A tie goes to the first."""
+    if scores.shape[-1] == 1:
+        return (scores[..., 0] > ZERO).astype(np.int64)
+    return np.asarray((scores >= scores.max(axis=-1, keepdims=True) - ZERO).argmax(axis=-1))

@@ -1,0 +1,334 @@
+"""Samples by features, with what is known about each row and each column."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
+from brainlesslab.display.table import Table, Tabular
+from brainlesslab.errors import DataError, listed, unknown_name
+
+KINDS = ("classes", "continuous")
+EPISODE_RULES = ("stretches", "independent")
+
+
+@attrs.frozen(eq=False, repr=False, init=False, slots=False)
+class Dataset(Tabular):
+    """A recording to analyse: one row per sample, one column per feature.
+
+    Attributes:
+        features: (rows, features), finite. A float64 array is not copied.
+        labels: (rows,), or (rows, outputs) when continuous. NaN or "" marks a missing one.
+        groups: (rows,) runs, sessions or subjects, which never lie on both sides of a split.
+        episodes: (rows,) codes of the rows that share one event, such as the bins of a trial.
+            Pass a name per row, "stretches" to make each stretch of one label an episode, or
+            "independent" to declare that every row is its own.
+        kind: "classes" or "continuous". Needed for whole numbers with more than two values.
+        feature_ids: (features,) names; 0, 1, 2... by default.
+        coordinates: (features, dimensions)
+        adjacency: (features, features), dense or SciPy sparse.
+        unit_types: (features,), such as "E" and "I".
+        variables: other columns by name, each (rows,).
+    """
+
+    features: FloatArray
+    labels: Array
+    groups: Array | None
+    episodes: IntArray | None
+    kind: str
+    feature_ids: Array
+    coordinates: FloatArray | None
+    adjacency: Any
+    unit_types: Array | None
+    variables: Mapping[str, Array]
+
+    def __init__(
+        self,
+        features: ArrayLike,
+        labels: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        episodes: ArrayLike | None = None,
+        kind: str | None = None,
+        feature_ids: ArrayLike | None = None,
+        coordinates: ArrayLike | None = None,
+        adjacency: Any = None,
+        unit_types: ArrayLike | None = None,
+        variables: Mapping[str, ArrayLike] | None = None,
+    ) -> None:
+        x = _numbers("features", features)
+        if x.ndim != 2 or not x.size:
+            raise DataError(
+                f"features has shape {x.shape}, but must be (rows, features) with at least one of "
+                "each. Give one row per sample."
+            )
+        rows, count = x.shape
+        if feature_ids is None:
+            feature_ids = getattr(features, "columns", np.arange(count))
+        ids = _column("feature_ids", feature_ids, count, "columns")
+        _require_finite("features", x, ids)
+        y, kind = _labels(labels, rows, kind)
+        by = None if groups is None else _complete("groups", groups, rows)
+        self.__attrs_init__(
+            features=x,
+            labels=y,
+            groups=by,
+            episodes=None if episodes is None else _episodes(episodes, y, by),
+            kind=kind,
+            feature_ids=ids,
+            coordinates=None if coordinates is None else _coordinates(coordinates, count),
+            adjacency=None if adjacency is None else _adjacency(adjacency, count),
+            unit_types=(
+                None if unit_types is None else _column("unit_types", unit_types, count, "columns")
+            ),
+            variables={
+                name: _column(f"variable {name!r}", values, rows)
+                for name, values in (variables or {}).items()
+            },
+        )
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    @property
+    def missing(self) -> BoolArray:
+        """(rows,): which rows lack a label."""
+        return is_missing(self.labels)
+
+    @cached_property
+    def classes(self) -> Array:
+        """The distinct labels, sorted."""
+        return np.unique(self.labels[~self.missing])
+
+    def require_labels(self) -> None:
+        """Refuse labels from which nothing can be learnt: missing ones, or all the same."""
+        if len(absent := np.flatnonzero(self.missing)):
+            raise DataError(
+                f"{len(absent):,} of {len(self):,} labels are missing (rows {listed(absent)}, "
+                "counting from 0). Fill them in, or drop them: dataset.rows(~dataset.missing)."
+            )
+        if (self.labels == self.labels[0]).all(axis=0).any():
+            what = "one class" if self.kind == "classes" else "one value"
+            raise DataError(
+                f"the labels have only {what}, {self.labels[0].tolist()!r}, but decoding needs at "
+                "least two. Check the label column and the rows chosen."
+            )
+
+    def variable(self, name: str) -> Array:
+        """The column called `name`."""
+        if name not in self.variables:
+            raise DataError(unknown_name("variable", name, self.variables))
+        return self.variables[name]
+
+    def rows(self, index: ArrayLike | slice) -> Dataset:
+        """The rows chosen by a mask, positions or a slice."""
+        keep = positions("rows", index, len(self))
+        return self._with(
+            features=self.features[keep],
+            labels=self.labels[keep],
+            groups=None if self.groups is None else self.groups[keep],
+            episodes=None if self.episodes is None else self.episodes[keep],
+            variables={name: values[keep] for name, values in self.variables.items()},
+        )
+
+    def columns(self, index: ArrayLike | slice) -> Dataset:
+        """The features chosen by a mask, positions or a slice."""
+        keep = positions("columns", index, self.features.shape[1])
+        return self._with(
+            features=self.features.take(keep, axis=1),
+            feature_ids=self.feature_ids[keep],
+            coordinates=None if self.coordinates is None else self.coordinates[keep],
+            adjacency=None if self.adjacency is None else self.adjacency[keep][:, keep],
+            unit_types=None if self.unit_types is None else self.unit_types[keep],
+        )
+
+    def _with(self, **changes: Any) -> Dataset:
+        """A copy with `changes`, unchecked: part of a valid dataset is valid."""
+        changed = object.__new__(Dataset)
+        changed.__attrs_init__(**attrs.asdict(self, recurse=False) | changes)
+        return changed
+
+    def tables(self) -> list[Table]:
+        row = {
+            "rows": len(self),
+            "features": self.features.shape[1],
+            "labels": listed(self.classes) if self.kind == "classes" else "continuous",
+            "groups": None if self.groups is None else len(np.unique(self.groups)),
+            "episodes": None if self.episodes is None else len(np.unique(self.episodes)),
+            "variables": listed(self.variables) or None,
+        }
+        return [Table.of_rows("dataset", [row], "Dataset")]
+
+
+def codes(*columns: Array) -> IntArray:
+    """0, 1, 2... for each distinct combination of the columns' values, in sorted order."""
+    combined = np.zeros(len(columns[0]), dtype=np.int64)
+    for column in columns:
+        distinct, code = np.unique(column, axis=0 if column.ndim > 1 else None, return_inverse=True)
+        combined = np.unique(combined * len(distinct) + code.ravel(), return_inverse=True)[1]
+    return combined
+
+
+def one_label_each(owners: Array, labels: Array) -> bool:
+    """Whether the rows of each owner, a group or an episode, all share a label."""
+    return bool(codes(owners, labels).max() == codes(owners).max())
+
+
+def is_missing(values: Array) -> BoolArray:
+    absent = values == "" if values.dtype.kind == "U" else values != values
+    return np.asarray(absent.reshape(len(values), -1).any(axis=1))
+
+
+def positions(name: str, index: ArrayLike | slice, length: int) -> IntArray:
+    """The positions that a mask, a list of positions or a slice chooses; at least one."""
+    try:
+        chosen = np.arange(length)[index if isinstance(index, slice) else np.asarray(index)]
+    except IndexError as error:
+        raise DataError(f"{name} must be a mask or positions among {length:,}: {error}.") from None
+    if chosen.ndim != 1 or not chosen.size:
+        raise DataError(f"{name} chooses nothing, but must be a mask or list that keeps something.")
+    return chosen
+
+
+def _numbers(name: str, values: ArrayLike) -> FloatArray:
+    if np.ma.is_masked(values):
+        raise DataError(f"{name} has masked values. Drop or fill them first.")
+    try:
+        array = np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"they are {array.dtype}")
+        return array.astype(float, copy=False)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must be a dense array of real numbers: {error}.") from None
+
+
+def _require_finite(name: str, values: FloatArray, columns: Array) -> None:
+    if not np.isfinite([values.min(), values.max()]).all():
+        bad = ~np.isfinite(values)
+        row, column = np.unravel_index(bad.argmax(), bad.shape)
+        raise DataError(
+            f"{name} has {np.count_nonzero(bad):,} NaN or infinite values, the first in row {row} "
+            f"(counting from 0), column {columns[column]}. Drop or fill those rows or columns."
+        )
+
+
+def _values(name: str, values: ArrayLike) -> Array:
+    """A copy that holds numbers or text. An object that stands for nothing becomes NaN or ""."""
+    array = np.array(values, dtype=object if isinstance(values, list | tuple) else None)
+    if array.dtype.kind in "OT":
+        items = array.ravel().tolist()
+        blank = "" if any(isinstance(item, str) for item in items) else np.nan
+        try:
+            filled = np.array([blank if _is_nothing(item) else item for item in items])
+            array = filled.reshape(array.shape)
+        except ValueError:
+            raise DataError(f"{name} has rows of different lengths. Give one value each.") from None
+    return array.astype(str) if array.dtype.kind in "OS" else array
+
+
+def _is_nothing(item: object) -> bool:
+    return item is None or (not isinstance(item, str) and str(item) in ("nan", "<NA>", "NaT"))
+
+
+def _column(name: str, values: ArrayLike, length: int, of: str = "rows") -> Array:
+    array = _values(name, values)
+    if array.shape not in ((length,), (length, 1)):
+        raise DataError(
+            f"{name} has shape {array.shape}, but features has {length:,} {of}. The lengths must "
+            "match: give one value for each."
+        )
+    return array.reshape(length)
+
+
+def _complete(name: str, values: ArrayLike, rows: int) -> Array:
+    column = _column(name, values, rows)
+    if len(absent := np.flatnonzero(is_missing(column))):
+        raise DataError(
+            f"{name} is missing in rows {listed(absent)} (counting from 0). Fill it in."
+        )
+    return column
+
+
+def _labels(labels: ArrayLike, rows: int, kind: str | None) -> tuple[Array, str]:
+    y = _values("labels", labels)
+    several = y.ndim == 2 and len(y) == rows and y.shape[1] > 1
+    if not several:
+        y = _column("labels", y, rows)
+    if y.dtype.kind == "f" and np.isinf(y).any():
+        raise DataError("labels has infinite values. Use NaN for a missing one.")
+    if kind is None:
+        kind = "continuous" if several else _evident_kind(y)
+    if checks.choice("kind", kind, KINDS) == "continuous":
+        return _numbers("continuous labels", y), kind
+    if several:
+        raise DataError(f"labels has shape {y.shape}, but classes need one label per row.")
+    return y, kind
+
+
+def _evident_kind(labels: Array) -> str:
+    distinct = np.unique(labels[~is_missing(labels)])
+    if labels.dtype.kind not in "iuf" or len(distinct) <= 2:
+        return "classes"
+    if (distinct != distinct.round()).any():
+        return "continuous"
+    raise DataError(
+        f"the labels are whole numbers ({listed(distinct)}), which could name classes or measure "
+        'something. Pass kind="classes" or kind="continuous" (--kind on the command line).'
+    )
+
+
+def _episodes(episodes: ArrayLike, labels: Array, groups: Array | None) -> IntArray:
+    rows = len(labels)
+    group = np.zeros(rows, dtype=int) if groups is None else groups
+    if isinstance(episodes, str):
+        if checks.choice("episodes", episodes, EPISODE_RULES) == "independent":
+            return np.arange(rows)
+        order = np.argsort(group, kind="stable")
+        changes = np.diff(codes(group, labels)[order], prepend=-1) != 0
+        return np.asarray((np.cumsum(changes) - 1)[np.argsort(order)])
+    names = _complete("episodes", episodes, rows)
+    within = codes(group, names)
+    known = ~is_missing(labels)
+    first = np.unique(within, return_index=True)[1][within]
+    differs = (labels != labels[first]).reshape(rows, -1).any(axis=1)
+    if len(mixed := np.flatnonzero(differs & known & known[first])):
+        raise DataError(
+            f"episode {names[mixed[0]]} has more than one label, but the rows of an episode must "
+            "share theirs. Give each event its own name, or pass these names as groups."
+        )
+    # Names that recur with other labels plainly restart in each group. Otherwise a name in two
+    # groups may be one event, which a split by group would cut in two.
+    if within.max() > codes(names).max() and one_label_each(names, labels):
+        raise DataError(
+            "an episode lies in more than one group, so splitting by group would leak it. If the "
+            'names restart in each group, make them distinct, or pass episodes="stretches".'
+        )
+    return within
+
+
+def _coordinates(coordinates: ArrayLike, count: int) -> FloatArray:
+    array = _numbers("coordinates", coordinates)
+    if array.ndim not in (1, 2) or len(array) != count or not array.size:
+        raise DataError(
+            f"coordinates has shape {array.shape}, but must have a row for each of {count:,} features."
+        )
+    array = array.reshape(count, -1)
+    _require_finite("coordinates", array, np.arange(array.shape[1]))
+    return array
+
+
+def _adjacency(adjacency: Any, count: int) -> Any:
+    matrix = adjacency.tocsr() if hasattr(adjacency, "tocsr") else _numbers("adjacency", adjacency)
+    if matrix.shape != (count, count):
+        raise DataError(
+            f"adjacency has shape {matrix.shape}, but must be {count:,} by {count:,}, a row and a "
+            "column for each feature."
+        )
+    return matrix

@@ -1,0 +1,118 @@
+"""Splitting a dataset into folds that leak neither a group nor an episode."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import Array, IntArray
+from brainlesslab.analysis.dataset import Dataset, codes, one_label_each, positions
+from brainlesslab.errors import DataError
+
+Fold = tuple[IntArray, IntArray]  # training rows, test rows
+FOLDS = 5
+
+
+def folds(dataset: Dataset, cv: Any = None) -> list[Fold]:
+    """The (training rows, test rows) of each fold.
+
+    `cv` is a scikit-learn splitter, a list of (train, test) pairs, or a number of folds. By default
+    one group is left out at a time. Without groups, or when each group has one class, there are
+    five folds, stratified by class. Groups and episodes are never cut, and a `cv` that cuts one is
+    refused.
+    """
+    if not isinstance(dataset, Dataset):
+        raise checks.refusal("dataset", dataset, "a Dataset: Dataset(features, labels, groups)")
+    dataset.require_labels()
+    if dataset.groups is not None and (dataset.groups == dataset.groups[0]).all():
+        raise DataError(
+            f"there is only one group, {dataset.groups[0].item()!r}, so none can be held out. Give "
+            "at least two groups, or none."
+        )
+    if cv is None or isinstance(cv, int | np.integer):
+        pairs = _default_pairs(dataset, None if cv is None else checks.whole("cv", cv, 2))
+    elif hasattr(cv, "get_n_splits"):
+        pairs = _split(cv, dataset)
+    elif isinstance(cv, Iterable) and not isinstance(cv, str):
+        pairs = list(cv)
+    else:
+        raise checks.refusal("cv", cv, "a splitter, a list of (train, test) pairs or a number")
+    if not pairs or not all(hasattr(pair, "__len__") and len(pair) == 2 for pair in pairs):
+        raise checks.refusal("cv", cv, "at least one (train, test) pair")
+    owners = {"row": np.arange(len(dataset)), "group": dataset.groups, "episode": dataset.episodes}
+    made = [
+        (positions("a training set", a, len(dataset)), positions("a test set", b, len(dataset)))
+        for a, b in pairs
+    ]
+    for what, names in owners.items():
+        if names is not None:
+            _refuse_leaks(what, names, made)
+    if dataset.kind == "classes":
+        _require_classes(dataset, made)
+    return made
+
+
+def _wholes(dataset: Dataset) -> Array | None:
+    """What a split must keep whole."""
+    if dataset.groups is not None:
+        return dataset.groups
+    episodes = dataset.episodes
+    return None if episodes is None or len(np.unique(episodes)) == len(episodes) else episodes
+
+
+def _default_pairs(dataset: Dataset, count: int | None) -> list[Any]:
+    wholes, classes = _wholes(dataset), dataset.kind == "classes"
+    owner = np.arange(len(dataset)) if wholes is None else codes(wholes)
+    stratify = classes and one_label_each(owner, dataset.labels)
+    if count is None and dataset.groups is not None and not stratify:
+        return [(owner != each, owner == each) for each in range(owner.max() + 1)]
+
+    from sklearn import model_selection as splitters
+
+    if count is None:
+        first = np.unique(owner, return_index=True)[1]
+        most = np.bincount(codes(dataset.labels[first])).min() if stratify else len(first)
+        count = int(np.clip(most, 2, FOLDS))
+    if wholes is None:
+        splitter = splitters.StratifiedKFold if classes else splitters.KFold
+    else:
+        splitter = splitters.StratifiedGroupKFold if classes else splitters.GroupKFold
+    return _split(splitter(count), dataset)
+
+
+def _split(splitter: Any, dataset: Dataset) -> list[Any]:
+    labels = codes(dataset.labels) if dataset.kind == "classes" else dataset.labels
+    try:
+        with warnings.catch_warnings():
+            # The folds themselves are checked for what these two warn of.
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            warnings.filterwarnings("ignore", "The least populated class")
+            return list(splitter.split(dataset.features, labels, _wholes(dataset)))
+    except ValueError as error:
+        raise DataError(f"{type(splitter).__name__} cannot split this dataset: {error}") from None
+
+
+def _refuse_leaks(what: str, names: Array, made: list[Fold]) -> None:
+    owner = codes(names)
+    for number, (train, test) in enumerate(made):
+        if len(shared := test[np.isin(owner[test], owner[train])]):
+            raise DataError(
+                f"fold {number} has {what} {names[shared[0]]} on both sides, a leak that lets the "
+                f"decoder recognise the {what} instead of the label. Leave cv unset, or use a "
+                "splitter that respects groups, such as GroupKFold."
+            )
+
+
+def _require_classes(dataset: Dataset, made: list[Fold]) -> None:
+    label = codes(dataset.labels)
+    for number, (train, _) in enumerate(made):
+        counts = np.bincount(label[train], minlength=len(dataset.classes))
+        if not counts.all():
+            raise DataError(
+                f"fold {number} has no training row of class "
+                f"{dataset.classes[counts.argmin()].item()!r}, so it could never be predicted. "
+                "Each class needs rows in at least two groups, episodes or folds: add some, or "
+                "leave the class out."
+            )
