@@ -1,0 +1,177 @@
+"""The options that say which data to analyse, shared by every `analyse` command.
+
+A command declares the options it wants and hands them to `read_datasets`. Or it takes them all:
+
+    @with_source
+    def command(source: Source, as_json: Json = False) -> None:
+        for name, dataset in source.read().items(): ...
+"""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from brainlesslab import checks
+from brainlesslab.cli.output import say
+from brainlesslab.errors import SpecError
+
+if TYPE_CHECKING:
+    from brainlesslab.analysis.dataset import Dataset
+
+
+def _option(text: str, metavar: str = "NAME") -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False)
+
+
+DataPath = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A .csv, .tsv or .npz file, or a record's folder.")
+]
+Label = Annotated[str | None, _option("The column, array or task variable to decode.")]
+Group = Annotated[str | None, _option("The column or array of runs, sessions or subjects.")]
+Features = Annotated[
+    str | None, _option("Feature columns, such as a,b or 'unit_*'; or the feature array.", "NAMES")
+]
+Episodes = Annotated[
+    str | None, _option("The column or array of episodes, or 'stretches' or 'independent'.")
+]
+Kind = Annotated[str | None, _option("'classes' or 'continuous'.", "KIND")]
+Classes = Annotated[str | None, _option("Keep only these classes, such as face,house.", "NAMES")]
+Variables = Annotated[str | None, _option("Columns that are neither label nor features.", "NAMES")]
+Coordinates = Annotated[str | None, _option("The array of feature coordinates in an .npz.")]
+Bins = Annotated[str | None, _option("Bins to sum in a 3-D array, such as 12:20.", "START:STOP")]
+Decimal = Annotated[str | None, _option("A table's decimal mark; a point by default.", "MARK")]
+SkipRows = Annotated[int | None, _option("Lines above a table's header.", "N")]
+Encoding = Annotated[str | None, _option("A table's encoding; UTF-8 by default.")]
+Point = Annotated[str | None, _option("In a record: the point; response by default.")]
+Target = Annotated[str | None, _option("In a record: the target; every one by default.")]
+Block = Annotated[int | None, _option("In a record: the block; every one by default.", "N")]
+Seed = Annotated[int, typer.Option(help="Seed of everything random.")]
+
+
+def read_datasets(
+    path: DataPath,
+    *,
+    label: Label = None,
+    group: Group = None,
+    features: Features = None,
+    episodes: Episodes = None,
+    kind: Kind = None,
+    classes: Classes = None,
+    variables: Variables = None,
+    coordinates: Coordinates = None,
+    bins: Bins = None,
+    decimal: Decimal = None,
+    skip_rows: SkipRows = None,
+    encoding: Encoding = None,
+    point: Point = None,
+    target: Target = None,
+    block: Block = None,
+) -> dict[str, "Dataset"]:
+    """A file's dataset under the file's name, or a record's under "TARGET block N"."""
+    from brainlesslab.analysis.files import load_dataset, with_classes
+
+    of_file = _given(
+        group=group,
+        features=_split(features),
+        episodes=episodes,
+        kind=kind,
+        variables=_split(variables),
+        coordinates=coordinates,
+        bins=_slice(bins),
+        decimal=decimal,
+        skip_rows=skip_rows,
+        encoding=encoding,
+    )
+    wanted = _split(classes)
+    if path.is_dir():
+        _refuse(of_file, "a data file", f"{path} is a record")
+        blocks = _blocks(path, point or "response", target, block, label)
+        return {name: with_classes(d, wanted) if wanted else d for name, d in blocks.items()}
+    _refuse(_given(point=point, target=target, block=block), "a record", f"{path} is not a folder")
+    if label is None:
+        raise SpecError(f"--label is missing. Name the column or array of {path.name} to decode.")
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", UserWarning)
+        dataset = load_dataset(path, label=label.split(","), classes=wanted, **of_file)
+    for note in notes:
+        say(f"Note: {note.message}")
+    return {path.name: dataset}
+
+
+class Source:
+    """The data options of one call, not yet read."""
+
+    def __init__(self, **options: Any) -> None:
+        self.options = options
+
+    def read(self, **changes: Any) -> dict[str, "Dataset"]:
+        return read_datasets(**self.options | changes)
+
+    def one(self) -> "Dataset":
+        """The only dataset, for an analysis that cannot pool blocks."""
+        datasets = self.read()
+        if len(datasets) > 1:
+            raise SpecError(
+                f"the record has {len(datasets)} blocks in all, each with its own units. Choose "
+                "one with --block, and with --target if there are several targets."
+            )
+        return datasets.popitem()[1]
+
+
+def with_source(command: Callable[..., None]) -> Callable[..., None]:
+    """Give `command` every option of `read_datasets`, gathered in its first argument."""
+    shared = inspect.signature(read_datasets).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        command(Source(**{name: options.pop(name) for name in shared}), **options)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run
+
+
+def _blocks(
+    path: Path, point: str, target: str | None, block: int | None, label: str | None
+) -> dict[str, "Dataset"]:
+    from brainlesslab.recording.record import open_record
+
+    result = open_record(path)
+    targets, count = list(result.plan.targets), result.plan.evaluation.blocks
+    return {
+        f"{target_id} block {block_id}": result.dataset(point, block_id, target_id, label=label)
+        for target_id in (targets if target is None else [checks.choice("target", target, targets)])
+        for block_id in (
+            range(count) if block is None else [checks.whole("block", block, 0, count - 1)]
+        )
+    }
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _refuse(options: dict[str, Any], needs: str, but: str) -> None:
+    for name in options:
+        raise SpecError(f"--{name.replace('_', '-')} applies to {needs}, but {but}. Leave it out.")
+
+
+def _split(names: str | None) -> list[str] | None:
+    return None if names is None else [name.strip() for name in names.split(",")]
+
+
+def _slice(bins: str | None) -> slice | None:
+    if bins is None:
+        return None
+    try:
+        start, stop = (int(end) if end else None for end in bins.split(":"))
+    except ValueError:
+        raise checks.refusal("--bins", bins, "START:STOP, such as 12:20") from None
+    return slice(start, stop)
