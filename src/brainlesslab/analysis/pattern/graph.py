@@ -1,0 +1,106 @@
+"""Which features are neighbours: for smoothing patterns, and for searchlights."""
+
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
+from brainlesslab.analysis.pattern.spectra import spectral_norm
+from brainlesslab.errors import BudgetError, DataError
+
+MAX_MEMBERS = 200_000_000  # features, summed over the neighbourhoods of one searchlight
+CENTRES = 1024  # neighbourhoods found at a time
+
+
+def undirected(adjacency: Any, features: int) -> Any:
+    """A sparse, symmetric, Boolean graph: a non-zero entry in either direction joins two features."""
+    try:
+        graph = sparse.csr_array(adjacency if sparse.issparse(adjacency) else np.asarray(adjacency))
+    except (TypeError, ValueError) as error:
+        raise DataError(f"graph must be a matrix of numbers: {error}") from error
+    if graph.shape != (features, features) or not np.isfinite(graph.data).all():
+        raise DataError(
+            f"graph has shape {graph.shape}, but must be a finite {features} by {features} "
+            "adjacency matrix, with a row and a column for each feature."
+        )
+    joined = graph != 0
+    upper = sparse.triu(joined + joined.T, 1, format="csr")
+    return sparse.csr_array(upper + upper.T)
+
+
+def spatial_graph(coordinates: FloatArray) -> Any:
+    """Joins voxels that share a face or, off a grid, each feature to its two nearest per axis."""
+    count = len(coordinates)
+    gaps = np.diff(np.sort(coordinates, axis=0), axis=0)
+    gaps[gaps <= 1e-6 * np.ptp(coordinates, axis=0).max()] = np.inf
+    spacing = gaps.min(axis=0, initial=np.inf)  # infinite along a flat axis, which then drops out
+    pairs = KDTree(coordinates / spacing).query_pairs(1.01, p=1, output_type="ndarray")
+    if len(np.unique(pairs)) < count / 2:
+        nearest = range(1, min(2 * np.isfinite(spacing).sum() + 1, count) + 1)
+        found = KDTree(coordinates).query(coordinates, list(nearest))[1]
+        pairs = np.column_stack([np.arange(count).repeat(len(nearest)), found.ravel()])
+    return undirected(sparse.coo_array((np.ones(len(pairs)), pairs.T), (count, count)), count)
+
+
+@attrs.frozen(eq=False)
+class Laplacian:
+    """L = degree - adjacency, of an undirected graph."""
+
+    graph: Any
+
+    def among(self, kept: BoolArray) -> "Laplacian":
+        return self if kept.all() else Laplacian(self.graph[kept][:, kept])
+
+    @cached_property
+    def edges(self) -> Array:
+        """(edges, 2), unsigned so that compiled loops need not allow for negative indices."""
+        return np.column_stack(sparse.triu(self.graph).nonzero()).astype(np.uint32)
+
+    @cached_property
+    def degrees(self) -> FloatArray:
+        return np.asarray(self.graph.sum(axis=1), dtype=float)
+
+    @cached_property
+    def norm(self) -> float:
+        return spectral_norm(sparse.diags_array(self.degrees) - self.graph)
+
+
+def within_distance(coordinates: FloatArray, radius: float) -> list[IntArray]:
+    """For each feature, those no further than `radius` from it."""
+    tree = KDTree(coordinates)
+    reach = radius * (1 + 1e-6)  # so that rounding never decides about a voxel on the surface
+    found: list[IntArray] = []
+    for start in range(0, len(coordinates), CENTRES):
+        centres = coordinates[start : start + CENTRES]
+        _check_size(tree.query_ball_point(centres, reach, return_length=True), len(coordinates))
+        found += map(np.array, tree.query_ball_point(centres, reach, return_sorted=True))
+    return found
+
+
+def within_steps(graph: Any, steps: int) -> list[IntArray]:
+    """For each feature, those that `steps` edges or fewer lead to."""
+    count = graph.shape[0]
+    itself = sparse.eye_array(count, dtype=bool, format="csr")
+    found: list[IntArray] = []
+    for start in range(0, count, CENTRES):
+        reached = itself[start : start + CENTRES]
+        for _ in range(steps):
+            before, reached = reached.nnz, reached + reached @ graph
+            _check_size(np.diff(reached.indptr), count)
+            if reached.nnz == before:
+                break
+        reached.sort_indices()
+        found += np.split(reached.indices.astype(np.int64), reached.indptr[1:-1])
+    return found
+
+
+def _check_size(sizes: IntArray, count: int) -> None:
+    if sizes.mean() * count > MAX_MEMBERS:
+        raise BudgetError(
+            f"{count:,} neighbourhoods of about {sizes.mean():,.0f} features are past the limit of "
+            f"{MAX_MEMBERS:,} in all. Use a smaller radius."
+        )

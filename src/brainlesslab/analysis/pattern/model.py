@@ -1,0 +1,249 @@
+"""The pattern model as a scikit-learn estimator."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.model_selection import check_cv
+from sklearn.utils import ClassifierTags, RegressorTags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets, type_of_target
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.analysis.dataset import KINDS
+from brainlesslab.analysis.pattern.graph import Laplacian, undirected
+from brainlesslab.analysis.pattern.problem import LEAST_ROWS, Training, prepare
+from brainlesslab.analysis.pattern.settings import checked_settings, checked_weights
+from brainlesslab.analysis.pattern.tuning import Choice, inner_folds, tune
+from brainlesslab.errors import BudgetError, DataError, SpecError, unknown_name
+
+TOLERANCE = 1e-9  # of the final solve
+MAX_TARGETS = 4096  # classes, or columns of continuous targets
+
+
+class PatternModel(BaseEstimator):  # type: ignore[misc]
+    """The forward model x = A C' z + noise, which classifies, decodes and encodes from one fit.
+
+    z is the target, centred and whitened; C has orthonormal columns, so the patterns A carry all
+    the scale. With the noise covariance Psi estimated once from a pilot fit, it minimises
+
+        tr[(X - ZCA') inv(Psi) (X - ZCA')'] / 2n + sparse * sum_j |A_j| + smooth * tr(A'LA) / 2
+
+    The method follows `pattern_model` in Bradley Buchsbaum's rMVPA.
+
+    Args:
+        rank: components, or "auto" to choose from 1 to `max_rank` by nested cross-validation.
+        sparse: group lasso on each feature's row of A, as a share of the penalty that empties the
+            model. A number, a list of candidates, or "auto".
+        signed_smooth: pull between neighbours' rows, where 1 weighs as much as the data. A number,
+            a list of candidates, or "auto".
+        graph: (features, features) adjacency, dense or sparse; non-zero entries join neighbours.
+        noise: "diag_lowrank" (Psi = D + UU'), "diag" or "identity".
+        noise_rank: columns of U, from 0 to 10, or "auto".
+        scale: whether to divide features by their standard deviation first.
+        support_smooth: reserved, and refused unless None or 0.
+        kind: "classes" or "continuous". By default fractions and matrices are continuous.
+        cv: the inner folds, as a splitter or (train, test) pairs; by default five, by `groups`.
+
+    Attributes:
+        patterns_: (features, rank), A in the features' own units, strongest component first.
+        filters_: (features, rank), inv(Psi) A, which reads the components from a sample.
+        loadings_: (target directions, rank), C.
+        rank_, sparse_, signed_smooth_, noise_rank_: as chosen.
+        n_selected_: features with a non-zero pattern; None without a penalty.
+        losses_: (penalties, ranks) inner losses of `penalties_`; None if nothing was tuned.
+    """
+
+    def __init__(
+        self,
+        rank: int | str = "auto",
+        max_rank: int = 8,
+        sparse: ArrayLike | None = None,
+        signed_smooth: ArrayLike | None = None,
+        graph: Any = None,
+        noise: str = "diag_lowrank",
+        *,
+        noise_rank: int | str = "auto",
+        scale: bool = False,
+        support_smooth: ArrayLike | None = None,
+        kind: str | None = None,
+        cv: Any = None,
+    ) -> None:
+        self.rank = rank
+        self.max_rank = max_rank
+        self.sparse = sparse
+        self.signed_smooth = signed_smooth
+        self.graph = graph
+        self.noise = noise
+        self.noise_rank = noise_rank
+        self.scale = scale
+        self.support_smooth = support_smooth
+        self.kind = kind
+        self.cv = cv
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Tuning keeps `groups` whole. A weight counts its row that many times."""
+        settings = checked_settings(vars(self))
+        with _as_data_error():
+            x, labels = validate_data(self, X, y, multi_output=True, ensure_all_finite=False)
+            weights = checked_weights("sample_weight", sample_weight, len(x))
+            targets = self._fit_targets(labels, weights)
+        groups = None if groups is None else np.asarray(groups)
+        if groups is not None and groups.shape != (len(x),):
+            raise DataError(f"groups has shape {groups.shape}, but X has {len(x):,} rows.")
+        if settings.smoothed and self.graph is None:
+            raise SpecError(
+                "signed_smooth needs to know which features are neighbours. Pass graph=, or run "
+                "the model on a Dataset that has coordinates or adjacency."
+            )
+        laplacian = Laplacian(undirected(self.graph, x.shape[1])) if settings.smoothed else None
+        training = Training(x, targets, weights, self.kind_ == "classes", laplacian)
+        problem = prepare(training, np.flatnonzero(weights), settings)
+        if not problem.max_rank:
+            message = "No feature is finite and varies, so the model predicts the training mean."
+            warnings.warn(message, stacklevel=2)
+
+        choice = Choice(settings.rank or 1, settings.penalties[0])
+        if len(settings.penalties) > 1 or (settings.rank is None and problem.max_rank > 1):
+            if self.cv is None:
+                folds = inner_folds(training, groups)
+            else:
+                splitter = check_cv(self.cv, labels, classifier=training.categorical)
+                folds = [
+                    (np.asarray(a), np.asarray(b)) for a, b in splitter.split(x, labels, groups)
+                ]
+            choice = tune(training, folds, settings)
+        self.rank_ = min(choice.rank, problem.max_rank)
+        [solution] = problem.path(self.rank_, [choice.penalty], TOLERANCE)
+        self._problem, self._solution = problem, problem.aligned(solution)
+
+        patterns, self.loadings_ = self._solution
+        self.patterns_, self.filters_ = np.zeros((2, x.shape[1], self.rank_))
+        self.patterns_[problem.kept] = patterns * problem.scale[:, None]
+        self.filters_[problem.kept] = problem.noise.solve(patterns) / problem.scale[:, None]
+        self.sparse_, self.signed_smooth_ = choice.penalty
+        self.penalties_, self.losses_ = settings.penalties, choice.losses
+        self.noise_rank_ = problem.noise.shared.shape[1]
+        self.n_selected_ = int(patterns.any(axis=1).sum()) if settings.penalised else None
+        return self
+
+    def _fit_targets(self, labels: Array, weights: FloatArray) -> FloatArray:
+        """(rows, columns): one-hot classes, or the continuous targets."""
+        if self.kind is not None:
+            self.kind_ = checks.choice("kind", self.kind, KINDS)
+        else:
+            named = type_of_target(labels, raise_unknown=True) in ("binary", "multiclass")
+            self.kind_ = "classes" if named else "continuous"
+        counted, self._target_shape = weights > 0, labels.shape[1:]
+        if self.kind_ == "classes":
+            labels = column_or_1d(labels, warn=True)
+            check_classification_targets(labels)
+            self.classes_ = np.unique(labels[counted])
+        columns = len(self.classes_) if self.kind_ == "classes" else labels[0:1].size
+        if columns > MAX_TARGETS:
+            raise BudgetError(
+                f"y has {columns:,} classes or columns, past the limit of {MAX_TARGETS:,}. If it "
+                'measures something, pass kind="continuous"; otherwise reduce it first.'
+            )
+        if weights.sum() < LEAST_ROWS:
+            raise DataError(
+                f"there are {weights.sum():g} samples, but the model needs {LEAST_ROWS}. Weights "
+                "count rows, so scale them to add up to the number of observations."
+            )
+        if (labels[counted] == labels[counted][0]).all():
+            raise DataError("y has only one class or value, but the model needs at least two.")
+        return self._target_matrix(labels)
+
+    def _target_matrix(self, labels: Array) -> FloatArray:
+        if self.kind_ == "classes":
+            return np.asarray(labels.reshape(-1, 1) == self.classes_, dtype=float)
+        return labels.astype(float).reshape(len(labels), -1)
+
+    def _prepared(self, X: ArrayLike) -> FloatArray:
+        check_is_fitted(self)
+        with _as_data_error():
+            x = validate_data(self, X, reset=False, ensure_all_finite=False)
+        prepared = self._problem.prepared(x)
+        if not np.isfinite(prepared).all():
+            raise DataError("X has NaN or infinite values in features that the model uses.")
+        return prepared
+
+    def _posterior(self, X: ArrayLike) -> FloatArray:
+        prepared = self._prepared(X)
+        return self._problem.predict(prepared, self._solution)
+
+    def _kind(self) -> str | None:
+        return self.kind if self.kind is not None else getattr(self, "kind_", None)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The most probable class of each row, or its decoded targets."""
+        posterior = self._posterior(X)
+        if self.kind_ == "classes":
+            return np.asarray(self.classes_[posterior.argmax(axis=1)])
+        return posterior.reshape(len(posterior), *self._target_shape)
+
+    @available_if(lambda self: self._kind() != "continuous")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: ArrayLike) -> FloatArray:
+        """(rows, classes), in the order of `classes_`."""
+        return self._posterior(X)
+
+    def component_scores(self, X: ArrayLike) -> FloatArray:
+        """(rows, rank): how much of each pattern a row holds, by generalised least squares."""
+        prepared, patterns = self._prepared(X), self._solution.patterns
+        filters = self._problem.noise.solve(patterns)
+        return prepared @ filters @ np.linalg.pinv(patterns.T @ filters, 1e-12, hermitian=True)
+
+    def encode(self, y: ArrayLike) -> FloatArray:
+        """(rows, features): the activity expected for each class or target in `y`."""
+        check_is_fitted(self)
+        labels, targets = np.atleast_1d(y), self._problem.targets
+        with _as_data_error():
+            matrix = self._target_matrix(labels)
+        if self.kind_ == "classes" and not (known := matrix.any(axis=1)).all():
+            raise DataError(
+                unknown_name("class", labels.ravel()[~known].tolist()[0], self.classes_)
+            )
+        if matrix.shape[1] != len(targets.mean):
+            raise DataError(f"y has shape {labels.shape}, but must be (rows, {len(targets.mean)}).")
+        encoded = targets.whiten(matrix) @ self.loadings_ @ self.patterns_.T
+        return np.asarray(encoded + self._problem.centre)
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Accuracy, or R squared when continuous."""
+        predicted = self.predict(X)
+        measure = accuracy_score if self.kind_ == "classes" else r2_score
+        return float(measure(y, predicted, sample_weight=sample_weight))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.target_tags.required = True
+        if self._kind() == "classes":
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+        elif self._kind() == "continuous":
+            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
+            tags.target_tags.multi_output = True
+        return tags
+
+
+@contextmanager
+def _as_data_error() -> Iterator[None]:
+    """Raises scikit-learn's refusals as ours."""
+    try:
+        yield
+    except (SpecError, DataError):
+        raise
+    except ValueError as error:
+        raise DataError(str(error)) from error

@@ -1,0 +1,237 @@
+"""Cross-validating a model on all features, in regions, or around every feature."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import FloatArray, IntArray
+from brainlesslab.analysis.dataset import Dataset, positions
+from brainlesslab.analysis.parallel import ordered_map, thread_count, thread_pool
+from brainlesslab.analysis.pattern.design import Design, make_design
+from brainlesslab.analysis.pattern.evaluation import Evaluation, Outcome, scored
+from brainlesslab.analysis.pattern.graph import undirected, within_distance, within_steps
+from brainlesslab.analysis.pattern.local_ridge import LocalRidge
+from brainlesslab.analysis.pattern.model import PatternModel
+from brainlesslab.analysis.pattern.results import GlobalResult, RegionalResult, SearchlightResult
+from brainlesslab.display.progress import tracked
+from brainlesslab.errors import DataError, SpecError
+
+Local = TypeVar("Local", bound=RegionalResult)
+
+FOLD_BYTES = 2**30  # of data in the folds that are fitted at once, when that is more than two
+CONSTANT = "every feature is constant, so there is nothing to decode from."
+
+
+class Wanted(NamedTuple):
+    """What to keep beside the metrics."""
+
+    return_predictions: bool
+    return_fits: bool
+    refit: bool
+
+    def of(self, outcome: Outcome) -> Outcome:
+        if self.return_fits:
+            return outcome
+        if self.return_predictions:
+            return outcome._replace(fits=None)
+        return Outcome(outcome.metrics, refit=outcome.refit)
+
+
+def run_global(
+    model: Any,
+    dataset: Dataset,
+    *,
+    cv: Any = None,
+    test: Dataset | None = None,
+    weights: ArrayLike | None = None,
+    return_predictions: bool = True,
+    return_fits: bool = False,
+    refit: bool = False,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> GlobalResult:
+    """Cross-validate `model` on all the features together. Tuning happens inside each fold.
+
+    Args:
+        model: a `PatternModel`, any scikit-learn estimator, or None for the default decoder.
+        cv: the folds, as for `cross_decode`; by default one group is left out at a time.
+        test: a dataset to test on in place of the folds.
+        weights: a count for each row, or the name of a variable. They weigh training and tuning,
+            never the metrics.
+        return_predictions: keep the pooled ledger and the fold ledger.
+        return_fits: keep each fold's fit, and the ledgers.
+        refit: also tune and fit on every row.
+    """
+    design = make_design(dataset, cv, test, weights)
+    evaluation = Evaluation.of(model, design)
+    if not np.ptp(dataset.features, axis=0).any():
+        raise DataError(CONSTANT)
+    workers = min(thread_count(threads), max(2, FOLD_BYTES // dataset.features.nbytes))
+    with thread_pool(workers) as pool:
+        jobs = ordered_map(pool, evaluation.test, design.folds, 2 * workers)
+        outcome = evaluation.outcome(list(tracked(jobs, len(design.folds), "Folds", progress)))
+        if refit:
+            outcome = outcome._replace(refit=evaluation.refit())
+    strength = None
+    if isinstance(model, PatternModel) and outcome.fits:
+        strength = np.mean([np.linalg.norm(fit.patterns_, axis=1) for fit in outcome.fits], axis=0)
+    kept = Wanted(return_predictions, return_fits, refit).of(outcome)
+    return GlobalResult(dataset, _chance(design), strength, *kept)
+
+
+def run_regional(
+    model: Any,
+    dataset: Dataset,
+    regions: Mapping[Any, ArrayLike] | ArrayLike,
+    *,
+    cv: Any = None,
+    test: Dataset | None = None,
+    weights: ArrayLike | None = None,
+    return_predictions: bool = False,
+    return_fits: bool = False,
+    refit: bool = False,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> RegionalResult:
+    """`run_global` in each region, on the same folds. A region that fails gets an error record.
+
+    `regions` maps names to masks or positions of features. Or it names each feature's region, as
+    `dataset.unit_types` does, with NaN or "" for a feature that is in none.
+    """
+    evaluation = Evaluation.of(model, make_design(dataset, cv, test, weights))
+    members = _members(regions, len(dataset.feature_ids))
+    wanted = Wanted(return_predictions, return_fits, refit)
+    return _run_local(RegionalResult, evaluation, members, wanted, threads, progress)
+
+
+def searchlight(
+    model: Any,
+    dataset: Dataset,
+    radius: float,
+    *,
+    graph: Any = None,
+    cv: Any = None,
+    test: Dataset | None = None,
+    weights: ArrayLike | None = None,
+    return_predictions: bool = False,
+    return_fits: bool = False,
+    refit: bool = False,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> SearchlightResult:
+    """`run_regional` on the neighbourhood of every feature (Kriegeskorte et al., 2006).
+
+    `radius` is a distance in the units of the dataset's coordinates. With `graph`, an adjacency
+    matrix, or in a dataset that has only an adjacency, it counts edges, in either direction.
+    """
+    evaluation = Evaluation.of(model, make_design(dataset, cv, test, weights))
+    reach = checks.real("radius", radius, 0)
+    if graph is None and dataset.coordinates is not None:
+        members = within_distance(dataset.coordinates, reach)
+    elif (graph := dataset.adjacency if graph is None else graph) is None:
+        raise DataError(
+            "a searchlight needs to know which features are neighbours. Give the dataset "
+            "coordinates (--coordinates on the command line) or an adjacency matrix."
+        )
+    elif reach.is_integer():
+        members = within_steps(undirected(graph, len(dataset.feature_ids)), int(reach))
+    else:
+        raise checks.refusal("radius", radius, "a whole number of edges")
+    wanted = Wanted(return_predictions, return_fits, refit)
+    centres = dict(enumerate(members))
+    return _run_local(SearchlightResult, evaluation, centres, wanted, threads, progress)
+
+
+def _members(regions: Any, count: int) -> dict[Any, IntArray]:
+    if isinstance(regions, Mapping) and regions:
+        return {
+            name: np.unique(positions(f"region {name!r}", features, count))
+            for name, features in regions.items()
+        }
+    members = defaultdict(list)
+    if (names := np.asarray(regions, dtype=object)).shape == (count,):
+        for position, name in enumerate(names):
+            if isinstance(name, str | Real) and name == name and name != "":
+                members[name].append(position)
+    if members:
+        return {name: np.array(features) for name, features in members.items()}
+    raise checks.refusal(
+        "regions", regions, f"{{name: mask or positions}}, or a name for each of {count:,} features"
+    )
+
+
+def _run_local(
+    result: type[Local],
+    evaluation: Evaluation,
+    regions: Mapping[Any, IntArray],
+    wanted: Wanted,
+    threads: int | None,
+    progress: bool | None,
+) -> Local:
+    design, sets = evaluation.design, list(regions.values())
+    varies = np.ptp(design.dataset.features, axis=0) > 0
+    live = {key: features for key, features in enumerate(sets) if varies[features].any()}
+    needs_fits = wanted.return_fits or wanted.refit
+    ridge = None if needs_fits else LocalRidge.matching(evaluation.estimator, design)
+    shared = {key: features for key, features in live.items() if ridge and ridge.suits(features)}
+    jobs = [*(ridge.batches(shared) if ridge else ()), *([k] for k in live if k not in shared)]
+
+    def work(keys: list[int]) -> Sequence[Outcome | str]:
+        if ridge and keys[0] in shared:
+            return [wanted.of(scored(each)) for each in ridge.ledgers([sets[k] for k in keys])]
+        return [_attempt(evaluation.on(sets[keys[0]]), wanted)]
+
+    outcomes: list[Outcome | str] = [CONSTANT] * len(sets)
+    workers = thread_count(threads)
+    with thread_pool(workers) as pool:
+        done = (each for batch in ordered_map(pool, work, jobs, 4 * workers) for each in batch)
+        keys = [key for job in jobs for key in job]
+        for key, outcome in zip(keys, tracked(done, len(keys), "Regions", progress), strict=True):
+            outcomes[key] = outcome
+    return _gathered(result, design, regions, dict(zip(regions, outcomes, strict=True)))
+
+
+def _attempt(evaluation: Evaluation, wanted: Wanted) -> Outcome | str:
+    """The outcome, or why these features gave none. Bad options are no fault of the features."""
+    try:
+        outcome = evaluation.outcome([evaluation.test(fold) for fold in evaluation.design.folds])
+        return wanted.of(outcome._replace(refit=evaluation.refit() if wanted.refit else None))
+    except SpecError:
+        raise
+    except (ValueError, ArithmeticError, RuntimeError) as error:
+        return " ".join(str(error).split()) or type(error).__name__
+
+
+def _gathered(
+    result: type[Local],
+    design: Design,
+    regions: Mapping[Any, IntArray],
+    outcomes: Mapping[Any, Outcome | str],
+) -> Local:
+    errors = {name: each for name, each in outcomes.items() if isinstance(each, str)}
+    good = {name: each for name, each in outcomes.items() if isinstance(each, Outcome)}
+    if not good:
+        raise DataError(f"every region failed. The first: {next(iter(errors.values()))}")
+    metrics: dict[str, FloatArray] = {
+        metric: np.array(
+            [good[name].metrics[metric] if name in good else np.nan for name in regions]
+        )
+        for metric in next(iter(good.values())).metrics
+    }
+    kept = [
+        {name: part for name, each in good.items() if (part := getattr(each, field)) is not None}
+        for field in ("ledger", "fold_ledger", "fits", "refit")
+    ]
+    return result(design.dataset, _chance(design), regions, metrics, errors, *kept)
+
+
+def _chance(design: Design) -> float | None:
+    if design.classes is None:
+        return None
+    truth = design.tested.labels[np.unique(design.entries.row)]
+    return float(np.unique(truth, return_counts=True)[1].max() / len(truth))

@@ -1,0 +1,106 @@
+"""`brainlesslab analyse pattern`."""
+
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from brainlesslab import checks
+from brainlesslab.cli.analyse.inputs import Source, with_source
+from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
+from brainlesslab.errors import SpecError, unknown_name
+
+if TYPE_CHECKING:
+    from brainlesslab.analysis.dataset import Dataset
+
+Setting = str | None
+
+
+def _option(text: str, metavar: str) -> Any:
+    return typer.Option(help=text, metavar=metavar, show_default=False)
+
+
+@with_source
+def command(
+    source: Source,
+    rank: Annotated[Setting, _option("Components, or auto (the default).", "N")] = None,
+    max_rank: Annotated[Setting, _option("The most that auto tries; 8 by default.", "N")] = None,
+    sparse: Annotated[Setting, _option("Sparsity below 1: 0.2, or 0.1,0.5, or auto.", "X")] = None,
+    signed_smooth: Annotated[Setting, _option("Smoothing: 1, or 0,1,4, or auto.", "X")] = None,
+    noise: Annotated[
+        Setting, _option("diag_lowrank (the default), diag or identity.", "TYPE")
+    ] = None,
+    noise_rank: Annotated[Setting, _option("Shared noise components, or auto.", "N")] = None,
+    scale: Annotated[bool, typer.Option("--scale", help="Standardise the features.")] = False,
+    ridge: Annotated[
+        bool, typer.Option("--ridge", help="Use the default decoder: far quicker in a searchlight.")
+    ] = False,
+    weights: Annotated[Setting, _option("The column or array of row weights.", "NAME")] = None,
+    radius: Annotated[
+        float | None, _option("Run a searchlight: a distance, or in a record synapses.", "R")
+    ] = None,
+    region: Annotated[
+        list[str] | None, _option("Run in a region, such as 'V1=v1_*,x'. Repeatable.", "NAME=IDS")
+    ] = None,
+    by_type: Annotated[
+        bool, typer.Option("--by-type", help="In a record: run in the E and in the I units.")
+    ] = False,
+    threads: Threads = None,
+    figure: FigurePath = None,
+    as_json: Json = False,
+) -> None:
+    """Cross-validate the pattern model on all features, in regions or in a searchlight."""
+    from brainlesslab import analysis
+
+    texts = {"rank": rank, "max_rank": max_rank, "sparse": sparse, "signed_smooth": signed_smooth}
+    texts |= {"noise": noise, "noise_rank": noise_rank}
+    settings = {name: _parsed(text) for name, text in texts.items() if text is not None}
+    if ridge and (settings or scale):
+        name = next(iter(settings), "scale").replace("_", "-")
+        raise SpecError(f"--{name} sets the pattern model, which --ridge replaces. Give one.")
+    if (radius is not None) + bool(region) + by_type > 1:
+        raise SpecError("--radius, --region and --by-type each choose the features. Give one.")
+    if weights is not None:  # read as a variable, so that it never becomes a feature
+        source.options["variables"] = ",".join(filter(None, [source.options["variables"], weights]))
+    dataset = source.one()
+    model = None if ridge else analysis.PatternModel(**settings, scale=scale)
+    options: dict[str, Any] = {"weights": weights, "threads": threads}
+
+    result: Any
+    if region or by_type:
+        regions = _regions(region, dataset) if region else dataset.unit_types
+        if regions is None:
+            raise SpecError("--by-type needs a record's unit types. Name regions with --region.")
+        result = analysis.run_regional(model, dataset, regions, **options)
+    elif radius is None:
+        result = analysis.run_global(model, dataset, **options)
+    else:
+        result = analysis.searchlight(model, dataset, radius, **options)
+    show(result.tables(None) if as_json else result.tables(), as_json)
+    draw(result.plot, figure)
+
+
+def _parsed(text: str) -> Any:
+    """A number or a list of them. Other text is left for the model to accept or refuse."""
+    try:
+        numbers = [int(part) if part.isdecimal() else float(part) for part in text.split(",")]
+    except ValueError:
+        return text
+    return numbers if len(numbers) > 1 else numbers[0]
+
+
+def _regions(definitions: list[str], dataset: "Dataset") -> dict[str, list[int]]:
+    ids = [str(each) for each in dataset.feature_ids]
+    regions: dict[str, list[int]] = {}
+    for definition in definitions:
+        name, _, patterns = definition.partition("=")
+        if not patterns:
+            raise checks.refusal("--region", definition, "NAME=IDS, such as 'V1=v1_*,x'")
+        for pattern in map(str.strip, patterns.split(",")):
+            found = [
+                k for k, each in enumerate(ids) if each == pattern or fnmatchcase(each, pattern)
+            ]
+            if not found:
+                raise SpecError(unknown_name("feature", pattern, ids))
+            regions.setdefault(name, []).extend(found)
+    return regions
