@@ -1,0 +1,1 @@
+"""Representational similarity: dissimilarity matrices (RDMs), and how alike they are."""

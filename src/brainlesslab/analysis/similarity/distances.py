@@ -1,0 +1,171 @@
+"""RDMs from patterns of activity."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab.analysis.dataset import Dataset, codes, is_missing, one_label_each
+from brainlesslab.analysis.similarity.crossnobis import NOISE_MODELS, condition_means, crossnobis
+from brainlesslab.analysis.similarity.matrices import RDM, Names, check_size, numbers
+from brainlesslab.errors import DataError, SpecError, listed
+
+METRICS = ("correlation", "euclidean", "cosine", "crossnobis")
+NEGLIGIBLE = 1e-13  # a relative difference this small is rounding error
+
+
+def rdm(
+    features: ArrayLike,
+    metric: str = "correlation",
+    *,
+    conditions: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
+    noise: str = "full",
+) -> FloatArray:
+    """The square matrix of distances between the rows of `features`, (stimuli, features).
+
+    With `conditions`, one per row, the rows are repeated trials and the distances are between
+    conditions, in sorted order. "crossnobis" needs them; it holds out one of `groups` at a time, and
+    its `noise` covariance is "full", "diagonal" or "identity".
+    """
+    x = patterns("features", features)
+    if conditions is not None:
+        trials = Dataset(x, conditions, groups, kind="classes")
+        return condition_rdm(trials, metric, noise=noise).matrix
+    if checks.choice("metric", metric, METRICS) == "crossnobis" or groups is not None:
+        raise SpecError(
+            "crossnobis and groups need repeated trials. Pass conditions, with one name per row."
+        )
+    check_size(len(x))
+    return _distances(x.astype(float), metric, None)
+
+
+def condition_rdm(
+    dataset: Dataset,
+    metric: str = "correlation",
+    *,
+    by: str | Sequence[str] | None = None,
+    noise: str = "full",
+) -> RDM:
+    """The RDM between a dataset's conditions: its labels, or each combination of the variables `by`.
+
+    "crossnobis" holds out one of the dataset's groups at a time, and never splits an episode. The
+    other metrics compare the conditions' mean patterns.
+    """
+    if not isinstance(dataset, Dataset):
+        raise checks.refusal("dataset", dataset, "a Dataset; for an array, call rdm")
+    checks.choice("metric", metric, METRICS)
+    checks.choice("noise model", noise, NOISE_MODELS)
+    known = {"label": dataset.labels, **dataset.variables}
+    defining = {"label": dataset.labels}
+    if by is not None:
+        wanted = [by] if isinstance(by, str) else by
+        defining = {
+            name: known[name] for name in checks.several("by", wanted, checks.choice, known)
+        }
+    condition, first, names = _conditions(defining)
+    if metric == "crossnobis":
+        groups = dataset.episodes if dataset.groups is None else dataset.groups
+        matrix = crossnobis(dataset.features, condition, names, groups, noise)
+    else:
+        matrix = _distances(condition_means(dataset.features, condition, len(names)), metric, names)
+    variables = {
+        name: values[first]
+        for name, values in known.items()
+        if values.ndim == 1 and (values[first][condition] == values).all()
+    }
+    return RDM(matrix, names, metric, variables)
+
+
+def defining_variables(dataset: Dataset) -> list[str]:
+    """The dataset's variables, without those that earlier ones determine."""
+    kept, condition = [], np.zeros(len(dataset), dtype=np.int64)
+    for name, values in dataset.variables.items():
+        if not one_label_each(condition, values):
+            kept.append(name)
+            condition = codes(condition, values)
+    return kept
+
+
+def _conditions(variables: Mapping[str, Array]) -> tuple[IntArray, IntArray, Names]:
+    """Each row's condition, and each condition's first row and name."""
+    for name, values in variables.items():
+        if values.ndim != 1 or is_missing(values).any():
+            raise DataError(
+                f"{name} must give every row one condition, but has missing values or several "
+                "columns. Drop those rows, or define the conditions by another variable."
+            )
+    condition = codes(*variables.values())
+    first = np.unique(condition, return_index=True)[1]
+    check_size(len(first))
+    spelling = "{name}={value}" if len(variables) > 1 else "{value}"
+    names = tuple(
+        ", ".join(
+            spelling.format(name=name, value=values[row]) for name, values in variables.items()
+        )
+        for row in first
+    )
+    if len(names) < 2:
+        raise DataError(f"every row is in condition {names[0]!r}, but an RDM needs at least 2.")
+    return condition, first, names
+
+
+def patterns(name: str, features: ArrayLike) -> Array:
+    x = numbers(name, features)
+    if x.ndim != 2 or len(x) < 2 or x.size == 0:
+        raise DataError(
+            f"{name} has shape {x.shape}, but must be (stimuli, features), with at least 2 stimuli."
+        )
+    return x
+
+
+def _distances(x: FloatArray, metric: str, names: Names | None) -> FloatArray:
+    """Distances between the rows of `x`, which it overwrites."""
+    if metric == "euclidean":
+        return np.sqrt(_rounded(_squared_distances(x)))
+    level = x.mean(axis=1) if metric == "correlation" else np.zeros(len(x))
+    x -= level[:, None]
+    lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
+    if (flat := np.flatnonzero(lengths <= NEGLIGIBLE * np.abs(level) * x.shape[1] ** 0.5)).size:
+        which = listed(f"condition {names[i]!r}" if names else f"row {i}" for i in flat)
+        fault = "no variance across features" if metric == "correlation" else "only zeros"
+        raise DataError(
+            f'{metric} distance is undefined for a pattern with {fault}: {which}. Use the "euclidean" '
+            "metric, or leave such patterns out."
+        )
+    x /= lengths[:, None]
+    distances = _squared_distances(x) / 2  # between unit vectors, this is 1 - cosine
+    distances[distances < NEGLIGIBLE**2] = 0
+    return _rounded(distances)
+
+
+def _squared_distances(x: FloatArray) -> FloatArray:
+    """Squared Euclidean distances from one matrix product. It overwrites `x`.
+
+    |a|^2 + |b|^2 - 2 a.b cancels when two rows are far nearer to each other than to the origin, so
+    the origin is moved to the first row, and each tight cluster is done again from one of its own.
+    """
+    x -= x[0].copy()
+    squared = x @ x.T
+    scale = np.add.outer(squared.diagonal(), squared.diagonal())
+    squared *= -2
+    squared += scale
+    scale *= 1e-6
+    close = squared < scale
+    np.fill_diagonal(close, False)
+    for row in np.flatnonzero(close.any(axis=1)):
+        if close[row].any():
+            cluster = [row, *np.flatnonzero(close[row])]
+            block = np.ix_(cluster, cluster)
+            squared[block], close[block] = _squared_distances(x[cluster]), False
+    return squared
+
+
+def _rounded(values: FloatArray) -> FloatArray:
+    """`values` to 40 bits (Veltkamp's split), so that rounding error does not rank equal distances."""
+    spread = values * (2.0**13 + 1)
+    values -= spread
+    values += spread
+    return values

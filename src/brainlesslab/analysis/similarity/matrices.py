@@ -1,0 +1,250 @@
+"""The named RDM, and the checks that turn any RDM argument into its upper triangle."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.display.table import Table, Tabular
+from brainlesslab.errors import BudgetError, DataError, listed, unknown_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+MAX_CONDITIONS = 10_000
+MOST_PRINTED = 12  # conditions; a larger RDM prints as a summary
+ROUNDING = 1e-5  # of the largest entry: what single precision may leave in a symmetric matrix
+
+Names = tuple[str, ...]
+
+
+def numbers(name: str, values: ArrayLike) -> Array:
+    """`values` as an array of finite real numbers, not copied where it is one already."""
+    try:
+        if np.ma.is_masked(values):
+            raise ValueError("some are masked")
+        array = np.asarray(values)
+        if array.dtype.kind == "c":
+            raise ValueError("they are complex")
+        array = array if array.dtype.kind in "biuf" else array.astype(float)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"{name} must be a regular array of real numbers: {error}.") from None
+    if not (finite := np.isfinite(array)).all():
+        first = np.argwhere(~finite)[0].tolist()
+        raise DataError(
+            f"{name} holds {array[tuple(first)]} at index {first}, but every value must be finite "
+            "(not NaN). Remove or fill in the missing values."
+        )
+    return array
+
+
+def check_size(conditions: int) -> None:
+    if conditions > MAX_CONDITIONS:
+        raise BudgetError(
+            f"an RDM of {conditions:,} conditions is past the limit of {MAX_CONDITIONS:,}. "
+            "Average repeated trials with condition_rdm, or take a subset."
+        )
+
+
+def side(pairs: int) -> int:
+    """The number of conditions that make `pairs` pairs, rounded down."""
+    return (1 + math.isqrt(1 + 8 * pairs)) // 2
+
+
+def triangle(matrix: Array) -> Array:
+    """The entries above the diagonal, row by row."""
+    return matrix[~np.tri(len(matrix), dtype=bool)]
+
+
+def square(pairs: Array) -> Array:
+    """The symmetric matrix with `pairs` above a zero diagonal."""
+    conditions = side(len(pairs))
+    matrix = np.zeros((conditions, conditions), pairs.dtype)
+    matrix[~np.tri(conditions, dtype=bool)] = pairs
+    return matrix + matrix.T  # type: ignore[no-any-return]
+
+
+def condensed(name: str, rdm: ArrayLike) -> FloatArray:
+    """The upper triangle of a square or condensed RDM, after checking that it is one."""
+    values = numbers(name, rdm)
+    is_square = values.ndim == 2 and values.shape[0] == values.shape[1]
+    if not is_square and not (values.ndim == 1 and math.comb(side(len(values)), 2) == len(values)):
+        raise DataError(
+            f"{name} has shape {values.shape}, but an RDM must be square, or condensed to its "
+            "n (n - 1) / 2 pairs. To get an RDM from features, call rdm(features)."
+        )
+    check_size(len(values) if is_square else side(len(values)))
+    values = values.astype(float, copy=False)
+    if not is_square:
+        return values
+    pairs = triangle(values)
+    tolerance = ROUNDING * np.abs(pairs).max(initial=0)
+    if np.abs(pairs - triangle(values.T)).max(initial=0) > tolerance:
+        i, j = np.unravel_index(np.abs(values - values.T).argmax(), values.shape)
+        raise DataError(
+            f"{name} is not symmetric: entry [{i}, {j}] is {values[i, j]:g} but [{j}, {i}] is "
+            f"{values[j, i]:g}. Fill in both triangles alike, or average it with its transpose."
+        )
+    if (off := np.flatnonzero(np.abs(values.diagonal()) > tolerance)).size:
+        raise DataError(
+            f"{name} has {values[off[0], off[0]]:g} on its diagonal, but a condition's distance "
+            "from itself must be 0. If it holds similarities, such as correlations, pass 1 minus it."
+        )
+    return pairs
+
+
+@attrs.frozen(eq=False, repr=False, init=False)
+class RDM(Tabular):
+    """Distances between named conditions. It is an array to NumPy, and other RDMs match it by name.
+
+    Attributes:
+        matrix: (conditions, conditions)
+        conditions: their names; "0", "1" and so on unless given
+        metric: what the entries measure
+        variables: each condition's value of every variable that is constant within conditions
+    """
+
+    matrix: FloatArray
+    conditions: Names
+    metric: str
+    variables: Mapping[str, Array]
+
+    def __init__(
+        self,
+        matrix: ArrayLike,
+        conditions: Iterable[object] | None = None,
+        metric: str = "",
+        variables: Mapping[str, Array] | None = None,
+    ) -> None:
+        full = square(condensed("the RDM", matrix))
+        if conditions is None:
+            conditions = _names("the RDM", matrix) or range(len(full))
+        names = tuple(map(str, conditions))
+        if len(names) != len(full):
+            raise DataError(f"the RDM has {len(full)} rows, but {len(names)} condition names.")
+        _check_distinct("the RDM", names)
+        self.__attrs_init__(full, names, metric, dict(variables or {}))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        return np.array(self.matrix, dtype=dtype, copy=copy)
+
+    def model(self, variable: str) -> RDM:
+        """The RDM of a code for `variable` alone: 1 where two conditions differ in it, else 0."""
+        if variable not in self.variables:
+            raise DataError(
+                f"{unknown_name('variable', variable, self.variables)} A model's variable must "
+                "have one value in each condition."
+            )
+        values = self.variables[variable]
+        return RDM(values[:, None] != values, self.conditions, "category", self.variables)
+
+    def tables(self) -> list[Table]:
+        count = len(self.conditions)
+        title = f"{self._measure.capitalize()} between {count:,} conditions"
+        if count > MOST_PRINTED:
+            pairs = triangle(self.matrix)
+            row = {"smallest": pairs.min(), "median": np.median(pairs), "largest": pairs.max()}
+            return [Table.of_rows("rdm", [row], title)]
+        columns = {str(i): column for i, column in enumerate(self.matrix)}
+        return [Table("rdm", {"": range(count), "condition": self.conditions, **columns}, title)]
+
+    def pairs(self) -> Table:
+        """Every pair of conditions with its distance, a row each."""
+        first, second = np.array(self.conditions, dtype=object)[
+            np.array(np.triu_indices(len(self.matrix), 1))
+        ]
+        return Table("rdm", {"a": first, "b": second, "distance": triangle(self.matrix).tolist()})
+
+    def to_frame(self) -> pd.DataFrame:
+        """The whole matrix, with the conditions as its index and columns."""
+        import pandas as pd
+
+        return pd.DataFrame(
+            self.matrix, pd.Index(self.conditions, name="condition"), self.conditions
+        )
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        from brainlesslab.display import plots
+
+        # The zero diagonal would use up the colour scale.
+        shown = np.ma.masked_array(self.matrix, np.eye(len(self.matrix), dtype=bool))
+        return plots.heatmap(shown, plots.label(self._measure), names=self.conditions, ax=ax)
+
+    @property
+    def _measure(self) -> str:
+        return f"{self.metric} distance".strip()
+
+
+def _check_distinct(name: str, names: Names) -> None:
+    if repeated := [each for each, count in Counter(names).items() if count > 1]:
+        raise DataError(f"{name} names a condition twice: {listed(repeated)}. Name each once.")
+
+
+def _names(name: str, rdm: Any) -> Names | None:
+    """The conditions of an RDM or of a labelled DataFrame; None for plain numbers."""
+    if isinstance(rdm, RDM):
+        return rdm.conditions
+    if not hasattr(rdm, "columns") or list(rdm.columns) == list(range(len(rdm.columns))):
+        return None
+    names = tuple(map(str, rdm.columns))
+    _check_distinct(name, names)
+    return names
+
+
+def mean_rdm(rdms: Mapping[str, ArrayLike]) -> RDM:
+    """The mean of RDMs that are matched by name, under the first one's metric."""
+    triangles, names = _matched(rdms)
+    first = next(iter(rdms.values()))
+    return RDM(triangles.mean(axis=0), names, first.metric if isinstance(first, RDM) else "")
+
+
+def aligned(rdms: Mapping[str, ArrayLike]) -> FloatArray:
+    """The triangles, (RDMs, pairs), of RDMs that can be correlated, their conditions in one order."""
+    triangles, _ = _matched(rdms)
+    for name, pairs in zip(rdms, triangles, strict=True):
+        if len(pairs) < 3:
+            raise DataError(f"{name} has {side(len(pairs))} conditions, but RSA needs at least 3.")
+        if np.ptp(pairs) == 0:
+            raise DataError(
+                f"{name} is constant: every pair is at distance {pairs[0]:g}, so it correlates "
+                "with nothing. Use an RDM in which some conditions are nearer than others."
+            )
+    return triangles
+
+
+def _matched(rdms: Mapping[str, ArrayLike]) -> tuple[FloatArray, Names | None]:
+    """The triangles, all in the order of the first RDM that names its conditions, and that order."""
+    triangles = {name: condensed(name, rdm) for name, rdm in rdms.items()}
+    named = {name: names for name, rdm in rdms.items() if (names := _names(name, rdm))}
+    leader, order = next(iter(named.items()), ("", None))
+    for name, names in named.items():
+        if order is None or names == order:
+            continue
+        if unmatched := sorted(set(names) ^ set(order)):
+            raise DataError(
+                f"{leader} and {name} must hold the same conditions, but only one of them has: "
+                f"{listed(map(repr, unmatched))}. Keep the conditions that they share."
+            )
+        if plain := [each for each in rdms if each not in named]:
+            raise DataError(
+                f"{leader} and {name} list their conditions in different orders, so the order of "
+                f"{plain[0]} is unknown. Name its conditions with RDM(matrix, conditions)."
+            )
+        rows = np.argsort(names)[np.argsort(np.argsort(order))]
+        triangles[name] = triangle(square(triangles[name])[np.ix_(rows, rows)])
+    (first, expected), *others = triangles.items()
+    for name, pairs in others:
+        if len(pairs) != len(expected):
+            raise DataError(
+                f"{first} has {side(len(expected))} conditions but {name} has {side(len(pairs))}. "
+                "RDMs must cover the same conditions, in the same order unless they are named."
+            )
+    return np.array(list(triangles.values())), order
