@@ -6,7 +6,8 @@ Each check returns a plain Python value, so NumPy scalars and arrays are valid i
 import math
 import numbers
 import reprlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import attrs
@@ -75,3 +76,49 @@ def option(default: Any, doc: str, check: Callable[..., object], *bounds: Any) -
         converter=attrs.Converter(convert, takes_field=True),
         metadata={"doc": f"{doc}: {', '.join(choices)}" if choices else doc},
     )
+
+
+def optional(name: str, value: object, check: Callable[..., T], *bounds: Any) -> T | None:
+    return None if value is None else check(name, value, *bounds)
+
+
+def text(name: str, value: object) -> str:
+    if isinstance(value, str) and value.strip():
+        return str(value)
+    raise refusal(name, value, "a name")
+
+
+def instance(name: str, value: object, cls: type[T]) -> T:
+    if isinstance(value, cls):
+        return value
+    raise refusal(name, value, f"a {cls.__name__}")
+
+
+def table(name: str, value: object, keys: Collection[str] | None = None) -> dict[str, Any]:
+    """A mapping, with no key outside `keys`."""
+    if not isinstance(value, Mapping):
+        raise refusal(name, value, "a table of names and values")
+    for key in value:
+        if keys is not None and key not in keys:
+            raise SpecError(f"{name}: {unknown_name('key', key, keys)}")
+    return dict(value)
+
+
+def build(cls: type[T], values: object, name: str) -> T:
+    """The attrs class `cls` from a mapping. Errors begin with `name`."""
+    fields = {field.alias: field for field in attrs.fields(cls) if field.init}  # type: ignore[arg-type]
+    given = table(name, values, fields)
+    for key, field in fields.items():
+        if field.default is attrs.NOTHING and key not in given:
+            raise SpecError(f"{name}: {key} is missing.")
+    with within(name):
+        return cls(**given)
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Begin the message of any SpecError with where it arose."""
+    try:
+        yield
+    except SpecError as error:
+        raise SpecError(f"{place}: {error}") from None

@@ -1,1 +1,1 @@
-"""."""
+"""Runs a block, and schedules blocks."""

@@ -1,1 +1,7 @@
-"""."""
+"""The controllers: for each, its parameters and wiring, and a kernel imported on first use."""
+
+from brainlesslab.components import Registry
+from brainlesslab.nodes.base import Node
+from brainlesslab.nodes.sorn import Sorn
+
+NODES: Registry[Node] = Registry(Node, "brainlesslab.nodes", [Sorn])

@@ -1,1 +1,1 @@
-"""."""
+"""What a run leaves behind: blocks, events, results, records and exports."""

@@ -1,0 +1,112 @@
+"""Running a probe task: stepping its trials, and reading activity at the three points."""
+
+import numpy as np
+
+from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.analysis.patterns import first_alike
+from brainlesslab.nodes.base import Network
+from brainlesslab.protocol.batch import effectors, span_ticks
+from brainlesslab.protocol.blocks import BlockPlan
+from brainlesslab.protocol.cost import total_type
+from brainlesslab.recording.block import BlockRecording
+from brainlesslab.tasks.probe import LEFT, RIGHT, ProbeTask, windows
+
+TIE = 1e-12  # effectors this close, relative to their size, differ only by rounding
+
+
+class Probing:
+    def __init__(self, block: BlockPlan, recording: str) -> None:
+        assert isinstance(block.task, ProbeTask)
+        self.block, self.task, self.recording = block, block.task, recording
+        self.trials = trials = block.trials()
+        self.times = np.stack([trials.cue_end, trials.response_start, trials.response_end], axis=1)
+        count = len(self.times)
+        self.sources = np.arange(count)  # the trial that is simulated in each one's place
+        self.effectors = np.empty((count, 2))
+        self.totals = {
+            point: np.empty((count, block.count), total_type(block, stop - start))
+            for point, (start, stop) in windows(*self.times[0].tolist()).items()
+        }
+        self.traces = {}
+        if recording == "trajectory":
+            self.traces["activity"] = np.zeros(
+                (count, self.task.horizon, block.count), block.activity_type
+            )
+
+    def groups(self, network: Network | None) -> list[Array]:
+        """Trials with the same times. Without noise, identical trials are simulated only once."""
+        if network and not network.noise_units:
+            orders = self.block.channel_orders()
+            shuffles = [] if orders is None else [orders]
+            self.sources = first_alike(self.trials.stimuli, self.times, *shuffles)
+        simulated = np.flatnonzero(self.sources == np.arange(len(self.sources)))
+        timing = first_alike(self.times[simulated])
+        return [simulated[timing == first] for first in np.unique(timing)]
+
+    def run(self, network: Network, trial_ids: Array) -> None:
+        points = windows(*self.times[trial_ids[0]].tolist())
+        batch, span = self.block.batch(network, trial_ids), span_ticks(self.block.count)
+        sums: dict[str, Array] = {}
+        end = points["response"][1]
+        for tick in range(0, end, span):
+            ticks = slice(tick, min(tick + span, end))
+            activity = batch.advance(self.trials.stimuli[trial_ids, ticks])
+            for trace in self.traces.values():
+                trace[trial_ids, ticks] = activity
+            for point, (start, stop) in points.items():
+                if start < ticks.stop and stop > tick:
+                    inside = activity[:, max(start - tick, 0) : stop - tick]
+                    sums[point] = sums.get(point, 0) + inside.sum(
+                        axis=1, dtype=self.totals[point].dtype
+                    )
+        for point, total in sums.items():
+            self.totals[point][trial_ids] = total
+        self.effectors[trial_ids] = effectors(network, sums["response"])
+
+    def finish(self, columns: dict[str, Array]) -> BlockRecording:
+        copies = np.flatnonzero(self.sources != np.arange(len(self.sources)))
+        for array in (self.effectors, *self.totals.values(), *self.traces.values()):
+            array[copies] = array[self.sources[copies]]
+        trials, response = self.trials, self.totals["response"]
+        left, right = self.effectors.T
+        tie = np.abs(right - left) <= TIE * (np.abs(left) + np.abs(right))
+        answers = np.where((right > left) & ~tie, RIGHT, LEFT)
+        repeated = first_alike(response) != np.arange(len(response))
+        columns |= {
+            "native_score": (answers == trials.labels).astype(float),
+            "activity": np.abs(response).mean(axis=1) / self.task.response_ticks,
+            "label": trials.labels,
+            "tie": tie,
+            "repeated": repeated & self.block.has_network,
+            "cue_end": trials.cue_end,
+            "response_start": trials.response_start,
+            "response_end": trials.response_end,
+        }
+        return BlockRecording(
+            self.block.target_id,
+            self.block.block_id,
+            columns,
+            trials.variables,
+            {
+                point: ceilings(self.block, stop)
+                for point, (_, stop) in windows(*self.times.T).items()
+            },
+            {} if self.recording == "summary" else self.totals,
+            self.traces,
+        )
+
+
+def ceilings(block: BlockPlan, elapsed: Array) -> FloatArray:
+    """An ideal observer's accuracy after `elapsed` ticks, under the block's interventions."""
+    task, conditions = block.task, block.conditions()
+    assert isinstance(task, ProbeTask)
+
+    def after(ticks: int) -> float | None:
+        seen = min(ticks, conditions.blind_input) if conditions.gain else 0
+        intact, whole = task.ceiling(min(seen, conditions.shuffle_input)), task.ceiling(seen)
+        # Shuffled channels cannot tell left from right, but they can add to a partial view of it,
+        # by an amount that is not worked out.
+        return intact if intact in (0.5, whole) else None
+
+    ticks, inverse = np.unique(elapsed, return_inverse=True)
+    return np.array([after(each) for each in ticks.tolist()], dtype=float)[inverse]

@@ -1,0 +1,76 @@
+"""A node builds a network, and a network advances a batch of trials. The engine does the rest."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.components import Component
+from brainlesslab.errors import SpecError
+
+WIDTH = 8  # compiled kernels step this many trials at once, so batches come in multiples of it
+
+
+class Learning(NamedTuple):
+    """Which kinds of plasticity may act."""
+
+    weights: bool = True
+    thresholds: bool = True
+
+
+class Footprint(NamedTuple):
+    network_bytes: int  # at the peak of building one
+    state_bytes: int  # per trial
+
+
+class Network(ABC):
+    """Fixed wiring. All that changes during a trial lives in a state, so threads can share this."""
+
+    readout: FloatArray  # (2, count): the left and right effectors, as weights on the activity
+    noise_units: int = 0  # standard normal draws wanted per tick
+
+    @abstractmethod
+    def start(self, trials: int) -> Any:
+        """The silent starting state of `trials` independent trials."""
+
+    @abstractmethod
+    def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
+        """Step once per tick, changing `state` in place, and return the activity.
+
+        `inputs` is (trials, ticks, channels), `noise` (trials, ticks, noise_units) and the activity
+        (trials, ticks, count). A trial must not depend on which others share its batch.
+        """
+
+    def learned(self, state: Any) -> "Network":
+        """A network that starts from what the one trial in `state` has learned."""
+        raise SpecError(
+            f"{type(self).__name__} cannot be developed, as it has no `learned` method. "
+            "Set development_trials to 0."
+        )
+
+    def wiring(self) -> list[Array]:
+        """The arrays that tell this network from another."""
+        return [value for value in vars(self).values() if isinstance(value, np.ndarray)]
+
+    def adjacency(self) -> Any:
+        """(count, count), dense or sparse, non-zero between neighbouring units; None if unknown."""
+        return None
+
+    def unit_types(self) -> list[str] | None:
+        return None
+
+
+class Node(Component, ABC):
+    """A controller's parameters."""
+
+    __slots__ = ()
+    spiking: ClassVar[bool] = False  # activity is 0 or 1, and is stored as such
+
+    @abstractmethod
+    def build(self, count: int, channels: int, rng: np.random.Generator) -> Network:
+        """A network of `count` units, drawing only from `rng`."""
+
+    def footprint(self, count: int, channels: int) -> Footprint:
+        """Memory for the budget. This default allows a few dense matrices and vectors."""
+        return Footprint(32 * count * (count + channels), 64 * count)

@@ -1,0 +1,163 @@
+"""A Numba type for eight float64 values, one per trial, that stay together in vector registers.
+
+Numba vectorises loops only through memory. With this type a kernel keeps its running sums in
+registers and reads like the equations for one trial. LLVM maps it to whatever the processor has, and
+each lane gets ordinary IEEE arithmetic. The functions here, but for `side_by_side`, work only inside
+compiled code. Arrays of lanes have the shape (rows, WIDTH) and are C-contiguous.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab.nodes.base import WIDTH
+
+Lanes = Any  # for annotations
+
+_VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
+_ZEROS, _ONES = (ir.Constant(_VECTOR, [value] * WIDTH) for value in (0.0, 1.0))
+
+
+def side_by_side(values: FloatArray, trials: int) -> FloatArray:
+    """`values` once per trial, as (groups, len(values), WIDTH), each row on its own cache line."""
+    shape = (-(-trials // WIDTH), len(values), WIDTH)
+    room = np.empty(shape[0] * shape[1] * WIDTH + WIDTH)
+    skip = -room.ctypes.data // 8 % WIDTH
+    copies = room[skip : skip - WIDTH].reshape(shape)
+    copies[:] = values.repeat(WIDTH).reshape(-1, WIDTH)
+    return copies
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _LanesType) -> None:
+        super().__init__(manager, lanes, _VECTOR)
+
+
+register_model(_LanesType)(_LanesModel)
+_LANES = _LanesType()
+
+
+def _operation(emit: Callable[..., Any], returns: Any = _LANES) -> Any:
+    """The (signature, code generator) pair of an operation on lanes, or on numbers spread to all."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def as_lanes(value: Any, kind: Any) -> Any:
+            if kind == _LANES:
+                return value
+            number = context.cast(builder, value, kind, types.float64)
+            first = builder.insert_element(_ZEROS, number, ir.IntType(32)(0))
+            return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+        return emit(builder, *map(as_lanes, values, signature.args))
+
+    return lambda *kinds: (returns(*kinds), generate)
+
+
+def _row(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    row = context.cast(builder, values[1], signature.args[1], types.intp)
+    return builder.gep(builder.bitcast(data, _VECTOR.as_pointer()), [row])
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any) -> Any:
+    return _LANES(array, row), lambda *call: call[1].load(_row(*call), align=8)
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _row(context, builder, signature, values), align=8)
+
+    return types.void(array, row, lanes), generate
+
+
+@intrinsic
+def spread(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+    return _operation(lambda builder, lanes: lanes)(number)
+
+
+@intrinsic
+def add_product(_: Any, total: Any, a: Any, b: Any) -> Any:
+    """total + a * b, fused where the processor can.
+
+    Use it only where a or b is 0 or 1. The product is then exact, so fusing changes no result.
+    """
+
+    def emit(builder: Any, total: Any, a: Any, b: Any) -> Any:
+        signature = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
+        fused = cgutils.get_or_insert_function(
+            builder.module, signature, f"llvm.fmuladd.v{WIDTH}f64"
+        )
+        return builder.call(fused, [a, b, total])
+
+    return _operation(emit)(total, a, b)
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    return _operation(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))(
+        a, b
+    )
+
+
+@intrinsic
+def where_positive(_: Any, test: Any, value: Any) -> Any:
+    """`value` where `test` is above 0, and 0 elsewhere."""
+    return _operation(
+        lambda builder, test, value: builder.select(
+            builder.fcmp_ordered(">", test, _ZEROS), value, _ZEROS
+        )
+    )(test, value)
+
+
+@intrinsic
+def at_least(_: Any, a: Any, b: Any) -> Any:
+    """1 where a >= b, and 0 elsewhere."""
+    return _operation(
+        lambda builder, a, b: builder.select(builder.fcmp_ordered(">=", a, b), _ONES, _ZEROS)
+    )(a, b)
+
+
+@intrinsic
+def bits(_: Any, lanes: Any) -> Any:
+    """A byte whose bit k says whether lane k is not 0."""
+    return _operation(
+        lambda builder, a: builder.bitcast(
+            builder.fcmp_ordered("!=", a, _ZEROS), ir.IntType(WIDTH)
+        ),
+        types.uint8,
+    )(lanes)
+
+
+def _define_operator(symbol: Any, instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _operation(lambda builder, a, b: getattr(builder, instruction)(a, b))(a, b)
+
+    def choose(a, b):  # type: ignore[no-untyped-def]  # Numba wants it annotated like the lambda
+        return (lambda a, b: apply(a, b)) if _LANES in (a, b) else None
+
+    overload(symbol)(choose)
+
+
+for _symbol, _instruction in [
+    (operator.add, "fadd"),
+    (operator.sub, "fsub"),
+    (operator.mul, "fmul"),
+    (operator.truediv, "fdiv"),
+]:
+    _define_operator(_symbol, _instruction)

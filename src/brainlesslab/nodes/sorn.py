@@ -1,0 +1,160 @@
+"""The self-organising recurrent network of Lazar, Pipa and Triesch (2009)."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab.checks import choice, flag, option, real
+from brainlesslab.nodes import wiring
+from brainlesslab.nodes.base import Footprint, Learning, Network, Node
+
+if TYPE_CHECKING:
+    from brainlesslab.nodes.sorn_kernel import State, Stepper
+
+LARGE = 10**6  # bounds parameters far from overflow
+
+
+@attrs.frozen(kw_only=True)
+class Sorn(Node):
+    """Binary excitatory and inhibitory units with STDP, normalisation and intrinsic plasticity.
+
+    With excitatory activity x, inhibitory activity y, input u and standard normal z:
+
+        x' = [W_EE x - W_EI y + W_input u - T_E + noise_sd z >= 0]
+        y' = [W_IE x - T_I >= 0]                            x' for x if inhibition is immediate
+        W_EE[i, j] += eta_stdp (x'[i] x[j] - x[i] x'[j])    a synapse that reaches 0 is removed
+        W_EE[i, :] /= sum(W_EE[i, :])
+        T_E += eta_ip (x' - target_rate)
+    """
+
+    kind = "sorn"
+    spiking = True
+
+    inhibitory_ratio: float = option(0.2, "inhibitory units per excitatory unit", real, 0, LARGE)
+    ee_in_degree: float = option(10, "mean excitatory inputs per excitatory unit", real, 1)
+    input_fraction: float = option(
+        0.05, "share of excitatory units that a channel drives", real, 0, 1
+    )
+    readout_fraction: float = option(0.05, "share of excitatory units in an effector", real, 0, 0.5)
+    threshold_e_max: float = option(0.5, "upper end of the excitatory thresholds", real, 0, 10**12)
+    threshold_i_max: float = option(1.0, "upper end of the inhibitory thresholds", real, 0, 10**12)
+    eta_stdp: float = option(0.001, "rate of spike-timing plasticity; 0 is off", real, 0, LARGE)
+    eta_ip: float = option(0.001, "rate of threshold plasticity; 0 is off", real, 0, LARGE)
+    normalise: bool = option(True, "keep each unit's excitatory weights summing to 1", flag)
+    target_rate: float = option(0.1, "spikes per tick that thresholds aim for", real, 0, 1)
+    noise_sd: float = option(0.0, "noise on each excitatory unit's drive", real, 0, LARGE)
+    inhibition: str = option("delayed", "when inhibition follows", choice, ("delayed", "immediate"))
+
+    def excitatory(self, count: int) -> int:
+        return max(1, round(count / (1 + self.inhibitory_ratio)))
+
+    def build(self, count: int, channels: int, rng: np.random.Generator) -> "SornNetwork":
+        n_e = self.excitatory(count)
+        n_i = count - n_e
+        # A stream per part, so that changing one parameter leaves the other parts as they were.
+        recurrent, inhibitory, thresholds, inputs, outputs = rng.spawn(5)
+        pool = max(1, min(round(self.readout_fraction * n_e), n_e // 2))
+        readout = np.zeros((2, count))
+        readout[:, :n_e] = wiring.pools(n_e, 2, pool, outputs) / pool
+        return SornNetwork(
+            self,
+            self._synapses(n_e, recurrent),
+            w_ei=wiring.normalised_rows(n_e, n_i, inhibitory),
+            w_ie=wiring.normalised_rows(n_i, n_e, inhibitory),
+            w_input=wiring.pools(n_e, channels, max(1, round(self.input_fraction * n_e)), inputs).T,
+            readout=readout,
+            threshold_e=self.threshold_e_max * thresholds.random(n_e),
+            # Inhibitory units are interchangeable, and the kernel is fastest with them in this order.
+            threshold_i=self.threshold_i_max * np.sort(thresholds.random(n_i)),
+        )
+
+    def _synapses(self, n_e: int, rng: np.random.Generator) -> "Synapses":
+        receivers, senders = wiring.random_links(
+            n_e, min(1, self.ee_in_degree / max(n_e - 1, 1)), rng
+        )
+        if n_e > 1:
+            unfed = np.flatnonzero(np.bincount(receivers, minlength=n_e) == 0)
+            receivers = np.append(receivers, unfed)
+            senders = np.append(senders, (unfed + rng.integers(1, n_e, len(unfed))) % n_e)
+        weights = 1 - rng.random(len(senders))
+        weights /= np.bincount(receivers, weights, n_e)[receivers]
+        order = np.argsort(receivers * n_e + senders, kind="stable")
+        return Synapses(receivers[order], senders[order], weights[order])
+
+    def footprint(self, count: int, channels: int) -> Footprint:
+        n_e = self.excitatory(count)
+        synapses = int(n_e * min(self.ee_in_degree + 1, n_e))
+        network = 40 * n_e * (count - n_e) + 96 * synapses + 32 * count * (channels + 4)
+        return Footprint(network, 8 * (synapses + 4 * count + channels))
+
+
+class Synapses(NamedTuple):
+    """The entries of W_EE, in order of receiver."""
+
+    receivers: IntArray
+    senders: IntArray
+    weights: FloatArray
+
+
+@attrs.define(eq=False, repr=False, slots=False)
+class SornNetwork(Network):
+    """Matrices are [receiver, sender]."""
+
+    node: Sorn
+    synapses: Synapses
+    w_ei: FloatArray
+    w_ie: FloatArray
+    w_input: FloatArray
+    readout: FloatArray
+    threshold_e: FloatArray
+    threshold_i: FloatArray
+
+    def __attrs_post_init__(self) -> None:
+        self.noise_units = len(self.threshold_e) if self.node.noise_sd else 0
+
+    def __repr__(self) -> str:
+        units = f"{len(self.threshold_e)} E and {len(self.threshold_i)} I units"
+        return f"SornNetwork({units}, {len(self.synapses.weights)} plastic synapses)"
+
+    @property
+    def w_ee(self) -> FloatArray:
+        dense = np.zeros((len(self.threshold_e),) * 2)
+        dense[self.synapses.receivers, self.synapses.senders] = self.synapses.weights
+        return dense
+
+    @cached_property
+    def _stepper(self) -> "Stepper":
+        from brainlesslab.nodes.sorn_kernel import Stepper
+
+        return Stepper(self)
+
+    def start(self, trials: int) -> "State":
+        return self._stepper.start(trials)
+
+    def advance(
+        self, state: "State", inputs: FloatArray, noise: Array, learning: Learning
+    ) -> Array:
+        return self._stepper.advance(state, inputs, noise, learning)
+
+    def learned(self, state: "State") -> "SornNetwork":
+        receivers, senders, _ = self.synapses
+        weights = state.weights[0, :, 0] * state.scales[0, receivers, 0]
+        alive = weights > 0
+        synapses = Synapses(receivers[alive], senders[alive], weights[alive])
+        return attrs.evolve(self, synapses=synapses, threshold_e=state.thresholds[0, :, 0].copy())
+
+    def wiring(self) -> list[Array]:
+        return [*self.synapses, *super().wiring()]
+
+    def adjacency(self) -> Any:
+        """The excitatory synapses. The inhibitory ones link every pair, so they make no neighbours."""
+        from scipy import sparse
+
+        receivers, senders, weights = self.synapses
+        return sparse.csr_array((weights, (receivers, senders)), (self.readout.shape[1],) * 2)
+
+    def unit_types(self) -> list[str]:
+        return ["E"] * len(self.threshold_e) + ["I"] * len(self.threshold_i)

@@ -1,0 +1,42 @@
+"""Random connections and pools of units."""
+
+import numpy as np
+
+from brainlesslab.analysis.arrays import FloatArray, IntArray
+
+
+def random_links(
+    units: int, probability: float, rng: np.random.Generator
+) -> tuple[IntArray, IntArray]:
+    """Receivers and senders, each ordered pair of distinct units linked with `probability`.
+
+    Drawing the gaps between links costs time and memory in the links, not in the pairs.
+    """
+    pairs = units * (units - 1)
+    runs, reached = [np.empty(0, dtype=np.int64)], -1
+    while probability > 0 and reached < pairs - 1:
+        gaps = rng.geometric(probability, int(1.1 * probability * (pairs - reached)) + 16)
+        runs.append(reached + np.minimum(gaps, pairs + 1).cumsum())
+        reached = runs[-1][-1]
+    links = np.concatenate(runs)
+    receivers, others = np.divmod(links[links < pairs], max(units - 1, 1))
+    return receivers, others + (others >= receivers)
+
+
+def pools(units: int, count: int, size: int, rng: np.random.Generator) -> FloatArray:
+    """Membership (count, units) of pools that are disjoint while units last, then overlap evenly."""
+    dealt = np.resize(rng.permutation(units), (count, size))
+    members = np.zeros((count, units))
+    np.put_along_axis(members, dealt, 1, axis=1)
+    return members
+
+
+def normalised_rows(rows: int, columns: int, rng: np.random.Generator) -> FloatArray:
+    weights = 1 - rng.random((rows, columns))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+def offsets(owners: IntArray, units: int) -> IntArray:
+    """Where each unit's run begins, and the last ends, once `owners` is sorted."""
+    return np.concatenate([[0], np.bincount(owners, minlength=units).cumsum()])

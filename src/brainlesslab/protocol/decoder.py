@@ -1,0 +1,46 @@
+"""The decoder's settings."""
+
+import attrs
+
+from brainlesslab import checks
+from brainlesslab.analysis.permutation import MAX_PERMUTATIONS
+from brainlesslab.checks import option, optional, several, whole
+from brainlesslab.protocol.specs import MAX_SEED
+from brainlesslab.tasks.probe import POINTS
+
+
+def _points(name: str, value: object) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(several(name, value, checks.text)))
+
+
+def _penalties(name: str, value: object) -> tuple[float, ...]:
+    penalties = several(name, value, checks.real)
+    if min(penalties) <= 0 or len(penalties) > 1000:
+        raise checks.refusal(name, value, "at most 1,000 numbers above 0")
+    return tuple(dict.fromkeys(penalties))
+
+
+@attrs.frozen(kw_only=True)
+class DecoderSpec:
+    """Everything that decides an audit's numbers."""
+
+    points: tuple[str, ...] = option(POINTS, "where activity is read", _points)
+    fit_trials: int = option(256, "trials that fit the decoder", whole, 2, 10**15)
+    validation_trials: int = option(128, "trials that choose its penalty", whole, 2, 10**15)
+    evaluation_trials: int = option(256, "trials that score it", whole, 2, 10**15)
+    lambdas: tuple[float, ...] = option(
+        (1e-4, 1e-2, 1.0, 100.0), "ridge penalties to try", _penalties
+    )
+    permutations: int = option(1000, "label shuffles for the nulls", whole, 0, MAX_PERMUTATIONS)
+    split_seed: int = option(701, "decides the split", whole, 0, MAX_SEED)
+    permutation_seed: int = option(702, "decides the shuffles", whole, 0, MAX_SEED)
+    label: str | None = option(
+        None, "a task variable to decode, not the answer", optional, checks.text
+    )
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return self.fit_trials, self.validation_trials, self.evaluation_trials
+
+
+DECODE_BUDGET_BYTES = 32 * 2**20

@@ -1,0 +1,74 @@
+"""Protocol files: TOML that mirrors the specs."""
+
+import tomllib
+from os import PathLike
+from pathlib import Path
+
+import attrs
+import tomli_w
+
+from brainlesslab import checks
+from brainlesslab.errors import SpecError
+from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES, DecoderSpec
+from brainlesslab.protocol.documents import PLAN_KEYS, plain, plan_from
+from brainlesslab.protocol.plan import Plan
+from brainlesslab.protocol.specs import ExecutionSpec
+
+MAX_FILE_BYTES = 16 * 2**20
+
+
+@attrs.frozen
+class Protocol:
+    """All that a protocol file says."""
+
+    plan: Plan
+    execution: ExecutionSpec
+    decoder: DecoderSpec
+    decode_budget_bytes: int
+
+
+def read_protocol(path: str | PathLike[str]) -> Protocol:
+    with checks.within(str(path)):
+        document = checks.table(
+            "the file", _parsed(Path(path)), (*PLAN_KEYS, "execution", "decode")
+        )
+        keys = (*attrs.fields_dict(DecoderSpec), "memory_budget_bytes")
+        decoder = checks.table("[decode]", document.get("decode", {}), keys)
+        budget = decoder.pop("memory_budget_bytes", DECODE_BUDGET_BYTES)
+        return Protocol(
+            plan_from(document),
+            checks.build(ExecutionSpec, document.get("execution", {}), "[execution]"),
+            checks.build(DecoderSpec, decoder, "[decode]"),
+            checks.whole("[decode] memory_budget_bytes", budget, 1),
+        )
+
+
+def read_plan(path: str | PathLike[str]) -> Plan:
+    """The plan in a protocol file."""
+    return read_protocol(path).plan
+
+
+def write_plan(plan: Plan, path: str | PathLike[str]) -> None:
+    """Write a protocol file with every default spelt out, which `read_plan` reads back equal."""
+    Path(path).write_text(plan_text(plan), encoding="utf-8")
+
+
+def plan_text(plan: Plan) -> str:
+    return tomli_w.dumps(plain(checks.instance("plan", plan, Plan)))
+
+
+def _parsed(path: Path) -> object:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+        if len(text) > MAX_FILE_BYTES:
+            raise SpecError(f"a protocol file may hold {MAX_FILE_BYTES // 2**20} MiB at most.")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise SpecError(f"cannot be read: {error.strerror}.") from None
+    except UnicodeError:
+        raise SpecError("is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except SpecError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise SpecError(f"is not valid TOML: {error}.") from None

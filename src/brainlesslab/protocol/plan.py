@@ -1,0 +1,219 @@
+"""Plans: named targets that share one evaluation, and so their worlds and wiring."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from brainlesslab import checks
+from brainlesslab.checks import option
+from brainlesslab.display.table import Table, Tabular
+from brainlesslab.errors import BudgetError, SpecError, unknown_name
+from brainlesslab.protocol.frozen import FrozenMap
+from brainlesslab.protocol.specs import (
+    CompositionSpec,
+    EvaluationSpec,
+    Intervention,
+    NodeSpec,
+    Target,
+    TaskSpec,
+    interventions_from,
+)
+
+BASELINE = "baseline"
+MAX_TARGETS = 10_000
+_COMPOSITION_KEYS = ("node", "task", "count", "input_gain")
+_TARGET_KEYS = ("controller", "interventions", "development_trials")
+
+
+def _as_target(value: CompositionSpec | Target) -> Target:
+    return value if isinstance(value, Target) else Target(value)
+
+
+def _targets(name: str, value: object) -> FrozenMap[Target]:
+    targets = checks.table(name, value)
+    if not targets:
+        raise checks.refusal(name, value, "at least one named target")
+    return FrozenMap({checks.text("a target's name", k): _as_target(v) for k, v in targets.items()})
+
+
+def _evaluation(name: str, value: object) -> EvaluationSpec:
+    return EvaluationSpec() if value is None else checks.instance(name, value, EvaluationSpec)
+
+
+@attrs.frozen(repr=False)
+class Plan(Tabular):
+    targets: Mapping[str, Target] = option(attrs.NOTHING, "by ID", _targets)
+    evaluation: EvaluationSpec = option(None, "shared by the targets", _evaluation)
+
+    def development_trials(self, target_id: str) -> int:
+        own = self.targets[target_id].development_trials
+        return self.evaluation.development_trials if own is None else own
+
+    def settings(self, target_id: str) -> dict[str, Any]:
+        """A target's settings, under the keys that `sweep` takes."""
+        target = self.targets[target_id]
+        node, task = target.composition.node, target.composition.task
+        return {
+            "task": task.kind,
+            **{f"task.{name}": value for name, value in task.options.items()},
+            "node": node.kind,
+            **{f"node.{name}": value for name, value in node.parameters.items()},
+            "count": target.composition.count,
+            "input_gain": target.composition.input_gain,
+            "controller": target.controller,
+            "interventions": target.interventions,
+            "development_trials": self.development_trials(target_id),
+        }
+
+    def differences(self) -> dict[str, dict[str, Any]]:
+        """For each setting in which targets differ, each target's value."""
+        settings = {name: self.settings(name) for name in self.targets}
+        first, *others = settings.values()
+        return {
+            key: {name: own[key] for name, own in settings.items()}
+            for key, value in first.items()
+            if all(key in own for own in others) and any(own[key] != value for own in others)
+        }
+
+    def curve_axes(self) -> list[str]:
+        """The numeric settings along which the targets form a full grid, most values first."""
+        differences = self.differences()
+        sizes = {key: len(set(values.values())) for key, values in differences.items()}
+        cells = set(zip(*(values.values() for values in differences.values()), strict=True))
+        if not len(cells) == math.prod(sizes.values()) == len(self.targets):
+            return []
+        numeric = [k for k in sizes if None not in map(as_number, differences[k].values())]
+        return sorted(numeric, key=lambda key: -sizes[key])
+
+    def tables(self) -> list[Table]:
+        differences = self.differences()
+        keys = dict.fromkeys(["task", "node", "count", *differences])
+        rows = [
+            {"target_id": name} | {key: spelt(self.settings(name)[key]) for key in keys}
+            for name in self.targets
+        ]
+        return [Table.of_rows("targets", rows, notes=[repr(self.evaluation)])]
+
+
+def as_number(value: Any) -> float | None:
+    """A setting as a position on an axis, if it is a number or a list of one."""
+    if isinstance(value, tuple) and len(value) == 1:
+        value = value[0]
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
+
+
+def spelt(value: Any) -> str:
+    """A setting as it appears in a target's ID."""
+    if isinstance(value, tuple):
+        return "+".join(map(spelt, value)) or "none"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def changed(target: Target, changes: Mapping[str, Any]) -> Target:
+    """`target` with other values for settings such as "count", "task.delays" or "controller"."""
+    changes = {key.removeprefix("evaluation."): value for key, value in changes.items()}
+
+    def under(prefix: str) -> dict[str, Any]:
+        keys = [key for key in changes if key.startswith(prefix)]
+        return {key.removeprefix(prefix): changes.pop(key) for key in keys}
+
+    def among(keys: Sequence[str]) -> dict[str, Any]:
+        return {key: changes.pop(key) for key in keys if key in changes}
+
+    base = attrs.evolve(target.composition, **among(_COMPOSITION_KEYS))
+    node = NodeSpec(base.node.definition, under("node."))
+    task = TaskSpec(base.task.definition, under("task."))
+    own = among(_TARGET_KEYS)
+    for key in changes:
+        valid = [*_COMPOSITION_KEYS, *_TARGET_KEYS]
+        valid += [f"task.{name}" for name in task.options] + [f"node.{n}" for n in node.parameters]
+        raise SpecError(unknown_name("setting", key, valid))
+    return attrs.evolve(target, composition=attrs.evolve(base, node=node, task=task), **own)
+
+
+def _named(targets: Iterable[tuple[Sequence[str], Target]], evaluation: EvaluationSpec) -> Plan:
+    """A plan whose IDs join their parts, leaving "baseline" out where there are others."""
+    named: dict[str, Target] = {}
+    for parts, target in targets:
+        name = ",".join(part for part in parts if part != BASELINE) or BASELINE
+        if name in named:
+            raise SpecError(f"the target {name!r} is listed twice. Remove one.")
+        named[name] = target
+    return Plan(named, evaluation)
+
+
+def _within_limit(targets: int) -> None:
+    if targets > MAX_TARGETS:
+        raise BudgetError(f"the plan has {targets:,} targets, and the limit is {MAX_TARGETS:,}.")
+
+
+def _start(source: CompositionSpec | Target | Plan, evaluation: EvaluationSpec | None) -> Plan:
+    if isinstance(source, Plan):
+        return Plan(source.targets, evaluation or source.evaluation)
+    return profile(source, evaluation=evaluation)
+
+
+def profile(
+    composition: CompositionSpec | Target, *, evaluation: EvaluationSpec | None = None
+) -> Plan:
+    """One target, "baseline"."""
+    return compare({BASELINE: composition}, evaluation=evaluation)
+
+
+def compare(
+    targets: Mapping[str, CompositionSpec | Target], *, evaluation: EvaluationSpec | None = None
+) -> Plan:
+    """Targets under names of your own."""
+    _within_limit(len(checks.table("targets", targets)))
+    return Plan(targets, evaluation)  # type: ignore[arg-type]
+
+
+def sweep(
+    composition: CompositionSpec | Target | Plan,
+    axes: Mapping[str, Sequence[Any]],
+    *,
+    evaluation: EvaluationSpec | None = None,
+) -> Plan:
+    """A target for each combination of the axes' values, with an ID like "delays=8,noise_sd=0.01"."""
+    start = _start(composition, evaluation)
+    grid = {
+        checks.text("an axis", key): checks.several(f"the axis {key}", values, lambda _, item: item)
+        for key, values in checks.table("axes", axes).items()
+    }
+    _within_limit(len(start.targets) * math.prod(map(len, grid.values())))
+
+    def cell(name: str, values: Sequence[Any]) -> tuple[list[str], Target]:
+        target = changed(start.targets[name], dict(zip(grid, values, strict=True)))
+        settings = Plan({name: target}).settings(name)
+        keys = [key.removeprefix("evaluation.") for key in grid]
+        return [name, *(f"{key.split('.')[-1]}={spelt(settings[key])}" for key in keys)], target
+
+    cells = itertools.product(start.targets, itertools.product(*grid.values()))
+    return _named(itertools.starmap(cell, cells), start.evaluation)
+
+
+def ablate(
+    composition: CompositionSpec | Target | Plan,
+    verbs: Sequence[str | Intervention],
+    *,
+    tick: int = 0,
+    evaluation: EvaluationSpec | None = None,
+) -> Plan:
+    """The intact target, and one more for each intervention, from `tick` on."""
+    start = _start(composition, evaluation)
+    given = checks.several(
+        "verbs", verbs, lambda _, v: Intervention(v, tick) if isinstance(v, str) else v
+    )
+    choices = [(), *((each,) for each in interventions_from("verbs", given))]
+    _within_limit(len(start.targets) * len(choices))
+    targets = (
+        ([name, *map(str, added)], attrs.evolve(target, interventions=target.interventions + added))
+        for name, target in start.targets.items()
+        for added in choices
+    )
+    return _named(targets, start.evaluation)

@@ -1,0 +1,160 @@
+"""Events and trials as objects: built by hand, or on demand from a result's arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import attrs
+import numpy as np
+
+from brainlesslab.analysis.arrays import Array
+from brainlesslab.errors import DataError
+from brainlesslab.protocol.resolve import OnDemand
+from brainlesslab.recording.block import BlockRecording
+from brainlesslab.tasks.probe import POINTS
+
+if TYPE_CHECKING:
+    from brainlesslab.recording.result import Result
+
+T = TypeVar("T")
+
+ENTITY = "controller"
+
+
+def _own_copy(features: Any, event: ProbeEvent) -> Array:
+    try:
+        if np.iscomplexobj(features) or np.ma.is_masked(features):
+            raise TypeError("they are complex or masked")
+        return np.array(features, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise DataError(
+            f"the features of trial {event.trial_id} in block {event.block_id} must be real "
+            f"numbers: {error}."
+        ) from None
+
+
+@attrs.frozen
+class ProbeEvent:
+    """The features of one trial at one point. `tick` counts the ticks elapsed."""
+
+    target_id: str
+    task: str
+    block_id: int
+    trial_id: int
+    entity_id: Hashable
+    feature_ids: Sequence[Hashable] = attrs.field(converter=tuple, repr=False)
+    point: str
+    tick: int
+    label: int
+    features: Array = attrs.field(
+        converter=attrs.Converter(_own_copy, takes_self=True),  # type: ignore[misc]
+        eq=attrs.cmp_using(eq=np.array_equal),
+        hash=False,
+        repr=lambda features: f"<{features.size} values>",
+    )
+
+
+@attrs.frozen
+class ProbeTrial:
+    """How a trial ended and where it came from."""
+
+    target_id: str
+    task: str
+    block_id: int
+    trial_id: int
+    native_score: float
+    wiring_id: Hashable
+    world_seed: int
+    node_signature: Hashable
+    interface_signature: Hashable
+    construction_scope: str = "block"
+    reset: str = "full"
+    variables: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
+    ceilings: Mapping[str, float | None] = attrs.field(factory=dict, hash=False)  # by point
+    tie: bool = False  # the effectors were equal, so the native answer was left by default
+
+
+@cache
+def unit_ids(count: int) -> tuple[int, ...]:
+    return tuple(range(count))
+
+
+class View(OnDemand[T]):
+    """A result's trials, each as `per_trial` objects. `decode` reads the arrays behind it instead."""
+
+    def __init__(self, result: Result, per_trial: int) -> None:
+        self.result = result
+        self._per_block = per_trial * result.plan.evaluation.trials_per_block
+        self._latest: tuple[int, BlockRecording] | None = None
+        super().__init__(len(result.blocks) * self._per_block, self._at)
+
+    def _at(self, index: int) -> T:
+        number, within = divmod(index, self._per_block)
+        latest = self._latest
+        if latest is None or latest[0] != number:
+            latest = self._latest = number, self.result.blocks[number]
+        return self._make(latest[1], within)
+
+    def __iter__(self) -> Iterator[T]:
+        return (
+            self._make(block, i) for block in self.result.blocks for i in range(self._per_block)
+        )
+
+    def _make(self, block: BlockRecording, index: int) -> T:
+        raise NotImplementedError
+
+
+class Events(View[ProbeEvent]):
+    def __init__(self, result: Result) -> None:
+        has_events = result.recording != "summary" and not any(
+            t.closed_loop for t in result.targets
+        )
+        super().__init__(result, len(POINTS) if has_events else 0)
+
+    def _make(self, block: BlockRecording, index: int) -> ProbeEvent:
+        trial, point = index // len(POINTS), POINTS[index % len(POINTS)]
+        target = self.result.target(block.target_id)
+        return ProbeEvent(
+            target.id,
+            target.task,
+            block.block_id,
+            trial,
+            ENTITY,
+            unit_ids(target.count),
+            point,
+            int(block.window(point)[1][trial]),
+            int(block.columns["label"][trial]),
+            block.features(point)[trial],
+        )
+
+
+class ProbeTrials(View[ProbeTrial]):
+    def __init__(self, result: Result) -> None:
+        super().__init__(result, 1)
+
+    def _make(self, block: BlockRecording, index: int) -> ProbeTrial:
+        target = self.result.target(block.target_id)
+        columns, variables, ceilings = (
+            {name: values.item(index) for name, values in group.items()}
+            for group in (block.columns, block.variables, block.ceilings)
+        )
+        return ProbeTrial(
+            target.id,
+            target.task,
+            block.block_id,
+            index,
+            columns["native_score"],
+            f"{columns['wiring_id']:016x}",
+            columns["world_seed"],
+            target.node_signature,
+            target.interface_signature,
+            self.result.plan.evaluation.construction_scope,
+            variables=variables,
+            ceilings={
+                point: None if math.isnan(value) else value for point, value in ceilings.items()
+            },
+            tie=columns.get("tie", False),
+        )

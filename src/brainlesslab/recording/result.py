@@ -1,0 +1,126 @@
+"""The result of a run, in memory or in a record."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import attrs
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import Array
+from brainlesslab.display.table import Table, Tabular
+from brainlesslab.errors import DataError, unknown_name
+from brainlesslab.protocol.plan import Plan
+from brainlesslab.protocol.resolve import ResolvedTarget, block_plan
+from brainlesslab.protocol.specs import Absent
+from brainlesslab.recording.block import BlockRecording
+from brainlesslab.recording.events import Events, ProbeTrials, unit_ids
+from brainlesslab.recording.native import block_scores, summary_row
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from brainlesslab.analysis.dataset import Dataset
+
+
+@attrs.frozen(eq=False, repr=False, slots=False)
+class Result(Tabular):
+    """Where a method takes a `target_id`, it may be left out for "baseline" or an only target."""
+
+    plan: Plan
+    targets: tuple[ResolvedTarget, ...]
+    recording: str
+    blocks: Sequence[BlockRecording]  # a target at a time; a record reads them on demand
+    folder: Path | None = None  # of the record
+
+    @property
+    def events(self) -> Events:
+        """Each trial's three `ProbeEvent`s, by target, block, trial and point."""
+        return Events(self)
+
+    @property
+    def probe_trials(self) -> ProbeTrials:
+        return ProbeTrials(self)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {target.id: position for position, target in enumerate(self.targets)}
+
+    def target(self, target_id: str | None = None) -> ResolvedTarget:
+        if target_id is None:
+            target_id = self.targets[0].id if len(self.targets) == 1 else "baseline"
+        if target_id not in self._positions:
+            raise DataError(unknown_name("target", target_id, self._positions))
+        return self.targets[self._positions[target_id]]
+
+    def block(self, block_id: int, target_id: str | None = None) -> BlockRecording:
+        blocks = self.plan.evaluation.blocks
+        offset = self._positions[self.target(target_id).id] * blocks
+        return self.blocks[offset + checks.whole("block_id", block_id, 0, blocks - 1)]
+
+    def require_complete(self) -> None:
+        """Raise RecordError, before any work, if this is a record that lacks blocks."""
+
+    def require_probes(self, target: ResolvedTarget) -> None:
+        if target.closed_loop:
+            raise DataError(
+                f"{target.task} is a closed-loop task: its input depends on the network's own actions, "
+                "so it has no labelled points to decode. Read its native scores from summary()."
+            )
+        if self.recording == "summary":
+            raise DataError('this run kept no activity. Record it with recording="probe_events".')
+
+    def require_trajectories(self) -> None:
+        if self.recording != "trajectory":
+            raise DataError(
+                f'this run kept "{self.recording}", not every tick. Record it with recording="trajectory".'
+            )
+
+    def trajectory(self, block_id: int, target_id: str | None = None) -> Array:
+        """Activity (trials, horizon, count), read-only and zero after a trial's end. Spikes are int8."""
+        self.require_trajectories()
+        return self.block(block_id, target_id).traces["activity"]
+
+    def dataset(
+        self, point: str, block_id: int, target_id: str | None = None, label: str | None = None
+    ) -> Dataset:
+        """A block's features at one point, labelled by the answer or by the task variable `label`."""
+        from brainlesslab.analysis.dataset import Dataset
+
+        target = self.target(target_id)
+        self.require_probes(target)
+        if self.plan.evaluation.construction_scope == "trial":
+            raise DataError("each trial had its own wiring, so a unit means nothing across trials.")
+        block, planned = self.block(block_id, target.id), block_plan(self.plan, target.id, block_id)
+        composition = planned.target.composition
+        absent = Absent in map(type, (composition.node.definition, composition.task.definition))
+        network = None if absent else planned.network()
+        return Dataset(
+            block.features(point)[:],
+            block.labels(label),
+            kind="classes",
+            feature_ids=unit_ids(target.count),
+            adjacency=network and network.adjacency(),
+            unit_types=network and network.unit_types(),
+            variables={"label": block.labels(None), **block.variables},
+        )
+
+    @cached_property
+    def block_scores(self) -> dict[str, list[dict[str, float]]]:
+        """By target, each block's native score and health."""
+        self.require_complete()
+        scores: dict[str, list[dict[str, float]]] = {target.id: [] for target in self.targets}
+        for block in self.blocks:
+            scores[block.target_id].append(block_scores(block, self.target(block.target_id)))
+        return scores
+
+    def tables(self) -> list[Table]:
+        rows = [summary_row(target, self.block_scores[target.id]) for target in self.targets]
+        return [Table.of_rows("native", rows, "Native scores, with 95% intervals over blocks")]
+
+    def summary(self) -> pd.DataFrame:
+        """A row per target: its own score with a 95% interval over blocks, and its health."""
+        return self.to_frame()

@@ -1,0 +1,52 @@
+import attrs
+import numpy as np
+
+from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab.checks import option, several, whole
+from brainlesslab.tasks.policies import Rule
+from brainlesslab.tasks.probe import (
+    ProbeTask,
+    Trials,
+    coin,
+    cue_mode_option,
+    cue_ticks_option,
+    show,
+)
+
+
+@attrs.frozen(kw_only=True)
+class DelayedCue(ProbeTask):
+    """See a cue, wait through a blank delay, and answer with the cue's side."""
+
+    kind = "delayed_cue"
+    channel_names = ("left", "right", "go")
+
+    cue_ticks: int = cue_ticks_option()
+    delays: tuple[int, ...] = option(
+        (8, 32, 128), "blank ticks, one drawn per trial", several, whole
+    )
+    cue_mode: str = cue_mode_option()
+
+    @property
+    def horizon(self) -> int:
+        return self.cue_ticks + max(self.delays) + self.response_ticks
+
+    @property
+    def draws(self) -> int:
+        return 2
+
+    def trials(self, uniforms: FloatArray) -> Trials:
+        cue = coin(uniforms[:, 0])
+        delay = np.array(self.delays)[(uniforms[:, 1] * len(self.delays)).astype(int)]
+        stimuli = self.blank(len(uniforms))
+        show(stimuli, 0, cue, 0, self.cue_ticks, self.cue_mode)
+        return self.with_go(
+            stimuli, cue, self.cue_ticks, self.cue_ticks + delay, cue=cue, delay=delay
+        )
+
+    def ceiling(self, seen: int) -> float:
+        return 1.0 if seen > 0 and self.cue_mode != "hidden" else 0.5
+
+    def rules(self) -> dict[str, Rule]:
+        rules = super().rules()
+        return {"oracle": rules["first"], **rules}

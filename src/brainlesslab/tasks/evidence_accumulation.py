@@ -1,0 +1,46 @@
+import attrs
+
+from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab.tasks.policies import Rule, pair
+from brainlesslab.tasks.probe import Trials, coin, input_mode_option
+from brainlesslab.tasks.pulses import PulseTask, ideal_accuracy
+
+
+@attrs.frozen(kw_only=True)
+class EvidenceAccumulation(PulseTask):
+    """See a stream of left and right pulses, and answer with the side that had more."""
+
+    kind = "evidence_accumulation"
+    channel_names = ("left", "right", "go")
+
+    input_mode: str = input_mode_option()
+
+    @property
+    def horizon(self) -> int:
+        return self.stream_ticks + self.response_ticks
+
+    @property
+    def draws(self) -> int:
+        return 1 + self.pulse_count
+
+    def trials(self, uniforms: FloatArray) -> Trials:
+        majority = coin(uniforms[:, 0])
+        stream = self.stream(majority, uniforms[:, 1:])
+        stimuli = self.blank(len(uniforms))
+        if self.input_mode == "visible":
+            stimuli[:, : self.stream_ticks, :2] = stream
+        first, last = (1 + stream[:, tick, 1].astype("int8") for tick in (0, -1))
+        return self.with_go(
+            stimuli,
+            majority,
+            self.pulse_ticks,
+            self.stream_ticks,
+            first_pulse=first,
+            last_pulse=last,
+        )
+
+    def ceiling(self, seen: int) -> float:
+        return ideal_accuracy(self.left_counts(seen if self.input_mode == "visible" else 0))
+
+    def rules(self) -> dict[str, Rule]:
+        return {"oracle": lambda stimuli: pair(stimuli, 0).cumsum(axis=1), **super().rules()}
