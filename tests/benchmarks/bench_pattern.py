@@ -99,9 +99,10 @@ def nilearn_searchlight(dataset, estimator, radius, centres):
 
 
 def beside_nilearn(case, dataset, estimator, radius, centres):
-    """nilearn's time is scaled up from `centres` of the features, with its workers already started."""
-    row = compare(case, partial(searchlight, estimator, dataset, radius), repeats=1)
+    """nilearn's time is scaled up from `centres` of the features, once the workers have started."""
     nilearn_searchlight(dataset, estimator, radius, 2 * CORES)
+    ours = partial(searchlight, estimator, dataset, radius)
+    row = {"case": case, "seconds": best_seconds(ours, 1)}
     seconds = best_seconds(partial(nilearn_searchlight, dataset, estimator, radius, centres), 1)
     share = centres / len(dataset.feature_ids)
     return row | against(row["seconds"], f"nilearn, {share:.0%} of centres", seconds / share)
@@ -111,9 +112,12 @@ def lights():
     for size, dataset in sizes():
         centres = min(len(dataset.feature_ids), 250)
         yield beside_nilearn(f"ridge, radius 2, {size}", dataset, RIDGE, 2, centres)
-    small = voxels(GRIDS["small"])
-    yield beside_nilearn("LDA, radius 2, 400 x 50", small, LinearDiscriminantAnalysis(), 2, 50)
-    yield beside_nilearn("PatternModel(3), radius 2, 400 x 50", small, PatternModel(3), 2, 50)
+    usual = voxels(GRIDS["usual"])
+    for name, estimator in [
+        ("LDA", LinearDiscriminantAnalysis()),
+        ("PatternModel(3)", PatternModel(3)),
+    ]:
+        yield beside_nilearn(f"{name}, radius 2, 400 x 500", usual, estimator, 2, 250)
 
 
 def command():

@@ -3,17 +3,24 @@ import pytest
 from sklearn import metrics
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
-from sklearn.model_selection import LeaveOneGroupOut, LeavePGroupsOut, cross_val_predict
+from sklearn.model_selection import (
+    GridSearchCV,
+    LeaveOneGroupOut,
+    LeavePGroupsOut,
+    cross_val_predict,
+)
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC
 
 from brainlesslab import DataError, SpecError
 from brainlesslab.analysis import (
     Dataset,
     PatternModel,
     RidgeDecoder,
+    cross_decode,
     run_global,
     run_regional,
     searchlight,
@@ -128,6 +135,29 @@ def test_whole_numbers_declared_continuous_are_decoded_so_inside_a_pipeline(plan
     assert result.metrics["r2"] > 0.5
 
 
+def test_fractions_can_name_classes_and_cross_decode_agrees(planted):
+    data = planted(signal=0.5)
+    dataset = Dataset(data.x, data.y / 4, data.groups, kind="classes")
+    found = run_global(PatternModel(2), dataset).ledger.prediction
+    assert (4 * found == held_out(PatternModel(2), data.x, data.y, data.groups)).all()
+    assert (found == cross_decode(dataset, PatternModel(2)).predictions).all()
+
+
+def test_another_estimator_keeps_its_own_votes_and_its_search_gets_the_groups(planted):
+    data, search = planted(signal=0.3), GridSearchCV(SVC(), {"C": [1]}, cv=LeaveOneGroupOut())
+    result = run_global(search, data.dataset)
+    assert (result.ledger.prediction == held_out(SVC(), data.x, data.y, data.groups)).all()
+    assert list(result.metrics) == ["accuracy", "auc"]
+    assert run_global(SVC(decision_function_shape="ovo"), data.dataset).metrics == result.metrics
+
+
+def test_long_work_moves_to_processes_with_the_same_seeded_result(planted, monkeypatch):
+    dataset, model = planted().dataset.columns(slice(6)), LinearSVC(dual=True, tol=1)
+    expected = searchlight(model, dataset, 1, threads=1).map("auc")
+    monkeypatch.setattr("brainlesslab.analysis.pattern.schedule.LONG", 0)
+    assert (searchlight(model, dataset, 1, threads=2).map("auc") == expected).all()
+
+
 def test_a_region_repeats_everything_on_its_own_features_and_their_graph(planted):
     dataset, regions = (
         planted().dataset,
@@ -205,6 +235,15 @@ def test_a_searchlight_equals_refitting_scikit_learn_in_each_sphere(
             assert result.metrics["auc"][centre] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    "model", [RidgeDecoder(), RidgeClassifier(3), standardised(RidgeClassifier())]
+)
+def test_a_ridge_searchlight_never_fits_sphere_by_sphere(planted, monkeypatch, model):
+    for kind in (RidgeDecoder, RidgeClassifier):
+        monkeypatch.setattr(kind, "fit", lambda *_: pytest.fail("a sphere was fitted alone"))
+    assert not searchlight(model, planted().dataset, 1).errors
+
+
 def test_a_searchlight_over_many_batches_and_threads_finds_the_planted_bumps(planted):
     dataset = planted(features=600, signal=1.5).dataset
     one, three = (searchlight(None, dataset, 2, threads=count).map() for count in (1, 3))
@@ -244,8 +283,8 @@ def test_plots_draw_the_map(planted):
         (lambda d: run_regional(PatternModel(sparse=2), d, {"a": [0]}), SpecError, "below 1"),
         (lambda d: run_regional(None, d, {"a": [40]}), DataError, "region 'a'"),
         (lambda d: run_regional(None, d, [[0, 1], [2]]), SpecError, "a name for each"),
-        (lambda d: run_global(d, d), SpecError, "an estimator"),
-        (lambda d: run_global(Ridge(), d), SpecError, "no classifier"),
+        (lambda d: run_global(d, d), SpecError, "scikit-learn estimator"),
+        (lambda d: run_global(Ridge(), d), SpecError, "not a classifier"),
         (lambda d: run_global(None, d, weights=np.ones(120)), SpecError, "no observation weights"),
         (lambda d: searchlight(None, d, -1), SpecError, "radius"),
         (

@@ -1,6 +1,5 @@
 """Which rows train and which are tested: the part of a run that every set of features shares."""
 
-from functools import cached_property
 from typing import Any
 
 import attrs
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.dataset import Dataset
+from brainlesslab.analysis.dataset import Dataset, labelled
 from brainlesslab.analysis.folds import Fold, folds
 from brainlesslab.analysis.pattern.ledger import Ledger
 from brainlesslab.analysis.pattern.settings import checked_weights
@@ -24,25 +23,18 @@ class Design:
     tested: Dataset
     folds: list[Fold]
     weights: FloatArray | None
+    entries: Ledger  # the fold ledger, before any prediction
+    labels: Array  # the dataset's, as an estimator sees them
+    names: Array  # the classes, as an estimator sees them
 
-    @cached_property
+    @property
     def classes(self) -> Array | None:
-        if self.dataset.kind != "classes":
-            return None
-        return np.union1d(self.dataset.classes, self.tested.classes)
+        return self.entries.classes
 
-    @cached_property
-    def entries(self) -> Ledger:
-        """The fold ledger before any prediction."""
-        sizes = [len(test) for _, test in self.folds]
-        rows = np.concatenate([test for _, test in self.folds])
-        y = self.dataset.labels
-        if self.classes is not None:
-            y = y[:, None] == self.classes
-        weights = np.ones(len(y)) if self.weights is None else self.weights
-        means = [np.average(y[train], axis=0, weights=weights[train]) for train, _ in self.folds]
-        fold, truth = np.arange(len(sizes)).repeat(sizes), self.tested.labels[rows]
-        return Ledger(rows, fold, truth, truth[:0], np.repeat(means, sizes, axis=0), self.classes)
+    def on(self, features: IntArray) -> "Design":
+        dataset = self.dataset.columns(features)
+        tested = dataset if self.tested is self.dataset else self.tested.columns(features)
+        return attrs.evolve(self, dataset=dataset, tested=tested)
 
     def ledger(
         self, prediction: Array, scores: FloatArray | None = None, probabilistic: bool = False
@@ -75,16 +67,28 @@ def make_design(
         pairs = [(train[counts[train] > 0], held) for train, held in pairs]
         if not all(len(train) for train, _ in pairs):
             raise DataError("weights is zero for every training row of a fold. Weigh more rows.")
-    return Design(dataset, dataset if test is None else test, pairs, counts)
+    tested = dataset if test is None else test
+    classes, labels = None, dataset.labels
+    names: Array = np.empty(0)
+    if dataset.kind == "classes":
+        classes = names = np.union1d(dataset.classes, tested.classes)
+        if classes.dtype.kind == "f" and (classes % 1).any():  # scikit-learn would refuse these
+            labels, names = np.searchsorted(classes, labels), np.arange(len(classes))
+
+    y = dataset.labels if classes is None else dataset.labels[:, None] == classes
+    means = [np.average(y[a], 0, None if counts is None else counts[a]) for a, _ in pairs]
+    rows, sizes = np.concatenate([held for _, held in pairs]), [len(held) for _, held in pairs]
+    fold, truth = np.arange(len(pairs)).repeat(sizes), tested.labels[rows]
+    entries = Ledger(rows, fold, truth, truth[:0], np.repeat(means, sizes, axis=0), classes)
+    return Design(dataset, tested, pairs, counts, entries, labels, names)
 
 
 def _check_external(dataset: Dataset, cv: Any, test: Dataset) -> None:
-    for name, value in (("dataset", dataset), ("test", test)):
-        if not isinstance(value, Dataset):
-            raise checks.refusal(name, value, "a Dataset: Dataset(features, labels, groups)")
+    labelled(dataset)
+    if not isinstance(test, Dataset):
+        raise checks.refusal("test", test, "a Dataset")
     if cv is not None:
         raise SpecError("cv and test are both given, but a test set replaces the folds. Give one.")
-    dataset.require_labels()
     if test.missing.any():
         raise DataError("test has missing labels. Drop them: test.rows(~test.missing).")
     if not np.array_equal(dataset.feature_ids, test.feature_ids):

@@ -1,5 +1,6 @@
 """Cross-validating one estimator on one set of features."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,7 +12,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.estimators import RidgeDecoder
+from brainlesslab.analysis.decoders import _prepared
+from brainlesslab.analysis.estimators import OfKind, RidgeDecoder
 from brainlesslab.analysis.folds import Fold
 from brainlesslab.analysis.pattern.design import Design
 from brainlesslab.analysis.pattern.graph import spatial_graph, undirected
@@ -41,84 +43,82 @@ class Outcome(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Evaluation:
-    """An estimator, ready to fit on the features `x` and to be tested on `tested_x`."""
+    """An unfitted estimator, set up for a design."""
 
     design: Design
     estimator: Any
-    x: FloatArray
-    tested_x: FloatArray
+    takes: dict[str, str]  # "groups" or "sample_weight", under each name that `fit` takes it by
 
     @classmethod
-    def of(cls, model: Any, design: Design) -> "Evaluation":
-        """On all features, with our own estimators told the dataset's kind and graph."""
-        if isinstance(model, type) or not (model is None or hasattr(model, "get_params")):
-            raise checks.refusal("model", model, "an estimator, such as PatternModel()")
-        dataset = design.dataset
-        estimator = RidgeDecoder() if model is None else clone(model)
-        for part in (estimator, *estimator.get_params().values()):
-            if isinstance(part, PatternModel) and part.kind not in (None, dataset.kind):
-                raise SpecError(
-                    f"the model's kind is {part.kind}, but the dataset's is {dataset.kind}."
-                )
-            if isinstance(part, PatternModel | RidgeDecoder):
-                part.kind = dataset.kind
+    def of(cls, model: Any, design: Design, seed: int) -> "Evaluation":
+        """A pattern model is told the dataset's graph, unless it has its own."""
+        dataset, seed = design.dataset, checks.whole("seed", seed)
+        estimator = _prepared(RidgeDecoder() if model is None else model, dataset.kind, seed)
+        shapes = [k for k in estimator.get_params() if k.endswith("decision_function_shape")]
+        estimator.set_params(**dict.fromkeys(shapes, "ovr"))  # a score per class, not per pair
         last = final_step(estimator)
-        if isinstance(last, PatternModel) and checked_settings(vars(last)).smoothed:
+        if isinstance(last, PatternModel):
             graph = dataset.adjacency if last.graph is None else last.graph
-            if graph is not None:
+            if not checked_settings(vars(last)).smoothed:
+                last.graph = None
+            elif graph is not None:
                 last.graph = undirected(graph, len(dataset.feature_ids))
             elif dataset.coordinates is not None:
                 last.graph = spatial_graph(dataset.coordinates)
         if design.weights is not None and not has_fit_parameter(last, "sample_weight"):
             raise SpecError(f"{type(last).__name__} takes no observation weights. Leave them out.")
-        return cls(design, estimator, dataset.features, design.tested.features)
+        piped = isinstance(estimator, Pipeline)
+        takes = {
+            f"{name}__{role}" if piped else role: role
+            for name, step in (estimator.steps if piped else [("", estimator)])
+            for role in ("groups", "sample_weight")
+            if has_fit_parameter(step, role)
+        }
+        if hasattr(getattr(estimator, "cv", None), "split"):  # a search over parameters
+            takes["groups"] = "groups"
+        return cls(design, estimator, takes)
+
+    def _unfitted(self) -> Any:
+        # Fitting ours changes none of their parameters, so a shallow copy will do.
+        return (copy.copy if isinstance(self.estimator, OfKind) else clone)(self.estimator)
 
     def on(self, features: IntArray) -> "Evaluation":
         """On some of the features, and the graph among them."""
-        estimator = clone(self.estimator)
+        estimator = self._unfitted()
         last = final_step(estimator)
-        if isinstance(last, PatternModel) and checked_settings(vars(last)).smoothed:
-            last.graph = None if last.graph is None else last.graph[features][:, features]
-        x = self.x.take(features, axis=1)
-        tested_x = x if self.tested_x is self.x else self.tested_x.take(features, axis=1)
-        return Evaluation(self.design, estimator, x, tested_x)
+        if isinstance(last, PatternModel) and last.graph is not None:
+            last.graph = last.graph[features][:, features]
+        return Evaluation(self.design.on(features), estimator, self.takes)
 
     def fit(self, train: IntArray) -> Any:
-        design, estimator = self.design, clone(self.estimator)
-        offered = {
-            "groups": design.blocks(train),
-            "sample_weight": None if design.weights is None else design.weights[train],
-        }
-        piped = isinstance(estimator, Pipeline)
-        options = {
-            f"{name}__{key}" if piped else key: value
-            for name, step in (estimator.steps if piped else [("", estimator)])
-            for key, value in offered.items()
-            if value is not None and has_fit_parameter(step, key)
-        }
-        return estimator.fit(self.x[train], design.dataset.labels[train], **options)
+        design = self.design
+        weights = None if design.weights is None else design.weights[train]
+        offered = {"groups": design.blocks(train), "sample_weight": weights}
+        options = {k: offered[role] for k, role in self.takes.items() if offered[role] is not None}
+        return self._unfitted().fit(design.dataset.features[train], design.labels[train], **options)
 
     def refit(self) -> Any:
-        weights = self.design.weights
-        return self.fit(np.arange(len(self.x)) if weights is None else np.flatnonzero(weights))
+        weights, rows = self.design.weights, len(self.design.dataset)
+        return self.fit(np.arange(rows) if weights is None else np.flatnonzero(weights))
 
     def test(self, fold: Fold) -> Tested:
-        fit, x, classes = self.fit(fold[0]), self.tested_x[fold[1]], self.design.classes
-        prediction = np.asarray(fit.predict(x))
-        if classes is None:
-            shape = (len(x), *self.design.dataset.labels.shape[1:])
-            return Tested(fit, prediction.reshape(shape), None)
-        if not hasattr(fit, "classes_"):
-            raise SpecError(f"{type(fit).__name__} is no classifier, but the labels are classes.")
+        design = self.design
+        fit, x = self.fit(fold[0]), design.tested.features[fold[1]]
+        if design.classes is None:
+            return Tested(fit, fit.predict(x).reshape(len(x), *design.labels.shape[1:]), None)
+        known, absent = None, 0.0
         if hasattr(fit, "predict_proba"):
-            known, absent = fit.predict_proba(x), 0.0
+            known = fit.predict_proba(x)
         elif hasattr(fit, "decision_function"):
             known, absent = per_class(fit.decision_function(x).reshape(len(x), -1)), -np.inf
+        if known is not None and isinstance(fit, PatternModel):
+            chosen = fit.classes_[known.argmax(axis=1)]
         else:
-            known, absent = prediction[:, None] == fit.classes_, 0.0
-        scores = np.full((len(x), len(classes)), absent)
-        scores[:, np.searchsorted(classes, fit.classes_)] = known
-        return Tested(fit, prediction.astype(classes.dtype), scores)
+            chosen = fit.predict(x)  # which need not be the best score, as in one-versus-one votes
+        scores = np.full((len(x), len(design.classes)), absent)
+        columns = np.searchsorted(design.names, fit.classes_)
+        scores[:, columns] = chosen[:, None] == fit.classes_ if known is None else known
+        return Tested(fit, design.classes[np.searchsorted(design.names, chosen)], scores)
 
     def outcome(self, tested: Sequence[Tested]) -> Outcome:
         """The ledgers and metrics of all the folds."""

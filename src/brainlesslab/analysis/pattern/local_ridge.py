@@ -1,6 +1,6 @@
 """Ridge on many small, overlapping sets of features, which share one Gram matrix per fold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -58,13 +58,13 @@ class LocalRidge:
         narrow = len(features) <= max(SMALL, len(self.targets))
         return narrow and bool(self.penalty > 1e-11 * self.squares[features].sum())
 
-    def batches(self, sets: dict[int, IntArray]) -> Iterator[list[int]]:
-        """The keys of consecutive sets, as long as their union stays small."""
+    def batches(self, sets: Iterable[IntArray]) -> Iterator[list[IntArray]]:
+        """Consecutive sets, as long as their union stays small."""
         entries = len(self.design.entries.row)
-        batch: list[int] = []
+        batch: list[IntArray] = []
         union: set[int] = set()
         values = 0
-        for key, features in sets.items():
+        for features in sets:
             members, size = features.tolist(), len(features)
             cost = (
                 size * (size + entries // len(self.design.folds)) + entries * self.targets.shape[1]
@@ -73,10 +73,9 @@ class LocalRidge:
             if batch and (len(union) > max(SMALL, 3 * size) or values + cost > BATCH_VALUES):
                 yield batch
                 batch, union, values = [], set(members), 0
-            batch.append(key)
+            batch.append(features)
             values += cost
-        if batch:
-            yield batch
+        yield batch
 
     def ledgers(self, sets: Sequence[IntArray]) -> Iterator[Ledger]:
         """The fold ledger of each set in a batch."""
@@ -118,8 +117,9 @@ class LocalRidge:
 
 
 def _is_plain(estimator: Any, kind: Any) -> bool:
-    """Whether `estimator` is a `kind` with the default settings, apart from a single alpha."""
+    """Whether `estimator` is a `kind` with the default settings, apart from one alpha and a seed."""
     return kind is type(estimator) and all(
-        np.ndim(value) == 0 and (name == "alpha" or value == getattr(kind(), name))
+        np.ndim(value) == 0
+        and (name in ("alpha", "random_state") or value == getattr(kind(), name))
         for name, value in estimator.get_params().items()
     )

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import check_cv
 from sklearn.utils import ClassifierTags, RegressorTags
@@ -18,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.analysis.dataset import KINDS
+from brainlesslab.analysis.estimators import OfKind
 from brainlesslab.analysis.pattern.graph import Laplacian, undirected
 from brainlesslab.analysis.pattern.problem import LEAST_ROWS, Training, prepare
 from brainlesslab.analysis.pattern.settings import checked_settings, checked_weights
@@ -28,7 +28,7 @@ TOLERANCE = 1e-9  # of the final solve
 MAX_TARGETS = 4096  # classes, or columns of continuous targets
 
 
-class PatternModel(BaseEstimator):  # type: ignore[misc]
+class PatternModel(OfKind):
     """The forward model x = A C' z + noise, which classifies, decodes and encodes from one fit.
 
     z is the target, centred and whitened; C has orthonormal columns, so the patterns A carry all
@@ -85,7 +85,7 @@ class PatternModel(BaseEstimator):  # type: ignore[misc]
         self.noise_rank = noise_rank
         self.scale = scale
         self.support_smooth = support_smooth
-        self.kind = kind
+        self.kind = kind  # type: ignore[assignment]
         self.cv = cv
 
     def fit(
@@ -98,7 +98,10 @@ class PatternModel(BaseEstimator):  # type: ignore[misc]
         """Tuning keeps `groups` whole. A weight counts its row that many times."""
         settings = checked_settings(vars(self))
         with _as_data_error():
-            x, labels = validate_data(self, X, y, multi_output=True, ensure_all_finite=False)
+            plain = _is_plain(X) and _are_names(y) and np.shape(y) == np.shape(X)[:1]
+            x, labels = validate_data(
+                self, X, y, skip_check_array=plain, multi_output=True, ensure_all_finite=False
+            )
             weights = checked_weights("sample_weight", sample_weight, len(x))
             targets = self._fit_targets(labels, weights)
         groups = None if groups is None else np.asarray(groups)
@@ -149,8 +152,9 @@ class PatternModel(BaseEstimator):  # type: ignore[misc]
             self.kind_ = "classes" if named else "continuous"
         counted, self._target_shape = weights > 0, labels.shape[1:]
         if self.kind_ == "classes":
-            labels = column_or_1d(labels, warn=True)
-            check_classification_targets(labels)
+            if self.kind is None or not _are_names(labels):
+                labels = column_or_1d(labels, warn=True)
+                check_classification_targets(labels)
             self.classes_ = np.unique(labels[counted])
         columns = len(self.classes_) if self.kind_ == "classes" else labels[0:1].size
         if columns > MAX_TARGETS:
@@ -175,7 +179,9 @@ class PatternModel(BaseEstimator):  # type: ignore[misc]
     def _prepared(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)
         with _as_data_error():
-            x = validate_data(self, X, reset=False, ensure_all_finite=False)
+            x = validate_data(
+                self, X, reset=False, skip_check_array=_is_plain(X), ensure_all_finite=False
+            )
         prepared = self._problem.prepared(x)
         if not np.isfinite(prepared).all():
             raise DataError("X has NaN or infinite values in features that the model uses.")
@@ -236,6 +242,15 @@ class PatternModel(BaseEstimator):  # type: ignore[misc]
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
             tags.target_tags.multi_output = True
         return tags
+
+
+def _is_plain(x: object) -> bool:
+    """Whether `x` needs none of scikit-learn's conversions, which take longer than a small fit."""
+    return type(x) is np.ndarray and x.dtype == float and x.ndim == 2 and x.size > 0
+
+
+def _are_names(y: object) -> bool:
+    return type(y) is np.ndarray and y.dtype.kind in "biuU" and y.ndim == 1
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """Cross-validating a model on all features, in regions, or around every feature."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from functools import partial
+from itertools import chain
 from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,19 +13,23 @@ from numpy.typing import ArrayLike
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import FloatArray, IntArray
 from brainlesslab.analysis.dataset import Dataset, positions
-from brainlesslab.analysis.parallel import ordered_map, thread_count, thread_pool
+from brainlesslab.analysis.decoding import chance
+from brainlesslab.analysis.estimators import OfKind
+from brainlesslab.analysis.parallel import thread_count
 from brainlesslab.analysis.pattern.design import Design, make_design
-from brainlesslab.analysis.pattern.evaluation import Evaluation, Outcome, scored
+from brainlesslab.analysis.pattern.evaluation import Evaluation, Outcome, final_step, scored
 from brainlesslab.analysis.pattern.graph import undirected, within_distance, within_steps
 from brainlesslab.analysis.pattern.local_ridge import LocalRidge
 from brainlesslab.analysis.pattern.model import PatternModel
 from brainlesslab.analysis.pattern.results import GlobalResult, RegionalResult, SearchlightResult
+from brainlesslab.analysis.pattern.schedule import scheduled
 from brainlesslab.display.progress import tracked
 from brainlesslab.errors import DataError, SpecError
 
 Local = TypeVar("Local", bound=RegionalResult)
 
 FOLD_BYTES = 2**30  # of data in the folds that are fitted at once, when that is more than two
+THREADED = 50_000  # values in one fit, from which threads gain time
 CONSTANT = "every feature is constant, so there is nothing to decode from."
 
 
@@ -52,6 +58,7 @@ def run_global(
     return_predictions: bool = True,
     return_fits: bool = False,
     refit: bool = False,
+    seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> GlobalResult:
@@ -66,17 +73,18 @@ def run_global(
         return_predictions: keep the pooled ledger and the fold ledger.
         return_fits: keep each fold's fit, and the ledgers.
         refit: also tune and fit on every row.
+        seed: for estimators that draw random numbers and have no seed of their own.
     """
     design = make_design(dataset, cv, test, weights)
-    evaluation = Evaluation.of(model, design)
+    evaluation = Evaluation.of(model, design, seed)
     if not np.ptp(dataset.features, axis=0).any():
         raise DataError(CONSTANT)
     workers = min(thread_count(threads), max(2, FOLD_BYTES // dataset.features.nbytes))
-    with thread_pool(workers) as pool:
-        jobs = ordered_map(pool, evaluation.test, design.folds, 2 * workers)
-        outcome = evaluation.outcome(list(tracked(jobs, len(design.folds), "Folds", progress)))
-        if refit:
-            outcome = outcome._replace(refit=evaluation.refit())
+    count, threaded = len(design.folds), _threaded(evaluation, len(dataset.feature_ids))
+    tested = scheduled(evaluation.test, design.folds, count, workers, threaded)
+    outcome = evaluation.outcome(list(tracked(tested, count, "Folds", progress)))
+    if refit:
+        outcome = outcome._replace(refit=evaluation.refit())
     strength = None
     if isinstance(model, PatternModel) and outcome.fits:
         strength = np.mean([np.linalg.norm(fit.patterns_, axis=1) for fit in outcome.fits], axis=0)
@@ -95,6 +103,7 @@ def run_regional(
     return_predictions: bool = False,
     return_fits: bool = False,
     refit: bool = False,
+    seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> RegionalResult:
@@ -103,7 +112,7 @@ def run_regional(
     `regions` maps names to masks or positions of features. Or it names each feature's region, as
     `dataset.unit_types` does, with NaN or "" for a feature that is in none.
     """
-    evaluation = Evaluation.of(model, make_design(dataset, cv, test, weights))
+    evaluation = Evaluation.of(model, make_design(dataset, cv, test, weights), seed)
     members = _members(regions, len(dataset.feature_ids))
     wanted = Wanted(return_predictions, return_fits, refit)
     return _run_local(RegionalResult, evaluation, members, wanted, threads, progress)
@@ -121,6 +130,7 @@ def searchlight(
     return_predictions: bool = False,
     return_fits: bool = False,
     refit: bool = False,
+    seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> SearchlightResult:
@@ -129,7 +139,7 @@ def searchlight(
     `radius` is a distance in the units of the dataset's coordinates. With `graph`, an adjacency
     matrix, or in a dataset that has only an adjacency, it counts edges, in either direction.
     """
-    evaluation = Evaluation.of(model, make_design(dataset, cv, test, weights))
+    evaluation = Evaluation.of(model, make_design(dataset, cv, test, weights), seed)
     reach = checks.real("radius", radius, 0)
     if graph is None and dataset.coordinates is not None:
         members = within_distance(dataset.coordinates, reach)
@@ -179,24 +189,32 @@ def _run_local(
     needs_fits = wanted.return_fits or wanted.refit
     ridge = None if needs_fits else LocalRidge.matching(evaluation.estimator, design)
     shared = {key: features for key, features in live.items() if ridge and ridge.suits(features)}
-    jobs = [*(ridge.batches(shared) if ridge else ()), *([k] for k in live if k not in shared)]
-
-    def work(keys: list[int]) -> Sequence[Outcome | str]:
-        if ridge and keys[0] in shared:
-            return [wanted.of(scored(each)) for each in ridge.ledgers([sets[k] for k in keys])]
-        return [_attempt(evaluation.on(sets[keys[0]]), wanted)]
-
-    outcomes: list[Outcome | str] = [CONSTANT] * len(sets)
+    alone = {key: features for key, features in live.items() if key not in shared}
     workers = thread_count(threads)
-    with thread_pool(workers) as pool:
-        done = (each for batch in ordered_map(pool, work, jobs, 4 * workers) for each in batch)
-        keys = [key for job in jobs for key in job]
-        for key, outcome in zip(keys, tracked(done, len(keys), "Regions", progress), strict=True):
-            outcomes[key] = outcome
-    return _gathered(result, design, regions, dict(zip(regions, outcomes, strict=True)))
+    parts: list[Iterable[Outcome | str]] = []
+    if ridge and shared:
+
+        def together(batch: list[IntArray]) -> list[Outcome]:
+            return [wanted.of(scored(ledger)) for ledger in ridge.ledgers(batch)]
+
+        batches = list(ridge.batches(shared.values()))
+        parts.append(chain.from_iterable(scheduled(together, batches, len(batches), workers, True)))
+    if alone:
+        threaded = _threaded(evaluation, sum(map(len, alone.values())) // len(alone))
+        jobs = map(evaluation.on, alone.values())
+        parts.append(scheduled(partial(_attempt, wanted), jobs, len(alone), workers, threaded))
+    done = tracked(chain(*parts), len(live), "Regions", progress)
+    found = dict(zip([*shared, *alone], done, strict=True))
+    outcomes = {name: found.get(key, CONSTANT) for key, name in enumerate(regions)}
+    return _gathered(result, design, regions, outcomes)
 
 
-def _attempt(evaluation: Evaluation, wanted: Wanted) -> Outcome | str:
+def _threaded(evaluation: Evaluation, features: int) -> bool:
+    large = features * len(evaluation.design.dataset) >= THREADED
+    return large and isinstance(final_step(evaluation.estimator), OfKind)
+
+
+def _attempt(wanted: Wanted, evaluation: Evaluation) -> Outcome | str:
     """The outcome, or why these features gave none. Bad options are no fault of the features."""
     try:
         outcome = evaluation.outcome([evaluation.test(fold) for fold in evaluation.design.folds])
@@ -233,5 +251,4 @@ def _gathered(
 def _chance(design: Design) -> float | None:
     if design.classes is None:
         return None
-    truth = design.tested.labels[np.unique(design.entries.row)]
-    return float(np.unique(truth, return_counts=True)[1].max() / len(truth))
+    return chance(design.tested.labels[np.unique(design.entries.row)], "classes")

@@ -1,0 +1,37 @@
+"""Running fits side by side, in whichever way gains time."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+from sklearn.utils.parallel import Parallel, delayed
+
+from brainlesslab.analysis.parallel import ordered_map, thread_pool
+
+Job = TypeVar("Job")
+Done = TypeVar("Done")
+
+LONG = 5.0  # seconds of work that repay starting processes
+
+
+def scheduled(
+    work: Callable[[Job], Done], jobs: Iterable[Job], count: int, workers: int, threaded: bool
+) -> Iterator[Done]:
+    """`work` for each of `count` jobs, in order.
+
+    `threaded` is for our own solvers on large arrays. Small fits hold the interpreter's lock, and
+    liblinear shares one random state between threads, so other work runs in this thread, and moves
+    to processes once it proves to be long.
+    """
+    if threaded:
+        with thread_pool(workers) as pool:
+            yield from ordered_map(pool, work, jobs, 2 * workers)
+        return
+    waiting, quickest = iter(jobs), float("inf")
+    for finished, job in enumerate(waiting, 1):
+        start = time.perf_counter()
+        done = work(job)
+        quickest = min(quickest, time.perf_counter() - start)  # the first may have had to compile
+        yield done
+        if workers > 1 and finished > 1 and quickest * (count - finished) > LONG:
+            yield from Parallel(workers, return_as="generator")(map(delayed(work), waiting))
