@@ -75,7 +75,7 @@ class Dataset(Tabular):
         ids = _column("feature_ids", feature_ids, count, "columns")
         _require_finite("features", x, ids)
         y, kind = _labels(labels, rows, kind)
-        by = None if groups is None else _complete("groups", groups, rows)
+        by = None if groups is None else complete_column("groups", groups, rows)
         self.__attrs_init__(
             features=x,
             labels=y,
@@ -122,15 +122,16 @@ class Dataset(Tabular):
             )
 
     def variable(self, name: str) -> Array:
-        """The column called `name`."""
-        if name not in self.variables:
+        """The column called `name`, or else the only one called that in another letter case."""
+        alike = [each for each in self.variables if str(each).casefold() == name.casefold()]
+        if name not in self.variables and len(alike) != 1:
             raise DataError(unknown_name("variable", name, self.variables))
-        return self.variables[name]
+        return self.variables[name if name in self.variables else alike[0]]
 
     def rows(self, index: ArrayLike | slice) -> Dataset:
         """The rows chosen by a mask, positions or a slice."""
         keep = positions("rows", index, len(self))
-        return self._with(
+        return self.replaced(
             features=self.features[keep],
             labels=self.labels[keep],
             groups=None if self.groups is None else self.groups[keep],
@@ -141,7 +142,7 @@ class Dataset(Tabular):
     def columns(self, index: ArrayLike | slice) -> Dataset:
         """The features chosen by a mask, positions or a slice."""
         keep = positions("columns", index, self.features.shape[1])
-        return self._with(
+        return self.replaced(
             features=self.features.take(keep, axis=1),
             feature_ids=self.feature_ids[keep],
             coordinates=None if self.coordinates is None else self.coordinates[keep],
@@ -149,8 +150,8 @@ class Dataset(Tabular):
             unit_types=None if self.unit_types is None else self.unit_types[keep],
         )
 
-    def _with(self, **changes: Any) -> Dataset:
-        """A copy with `changes`, unchecked: part of a valid dataset is valid."""
+    def replaced(self, **changes: Any) -> Dataset:
+        """A copy with other values for some attributes, which are taken as they are, unchecked."""
         changed = object.__new__(Dataset)
         changed.__attrs_init__(**attrs.asdict(self, recurse=False) | changes)
         return changed
@@ -165,6 +166,14 @@ class Dataset(Tabular):
             "variables": listed(self.variables) or None,
         }
         return [Table.of_rows("dataset", [row], "Dataset")]
+
+
+def labelled(dataset: Dataset) -> Dataset:
+    """`dataset`, if it is a Dataset with labels to learn from."""
+    if not isinstance(dataset, Dataset):
+        raise checks.refusal("dataset", dataset, "a Dataset: Dataset(features, labels, groups)")
+    dataset.require_labels()
+    return dataset
 
 
 def codes(*columns: Array) -> IntArray:
@@ -247,7 +256,7 @@ def _column(name: str, values: ArrayLike, length: int, of: str = "rows") -> Arra
     return array.reshape(length)
 
 
-def _complete(name: str, values: ArrayLike, rows: int) -> Array:
+def complete_column(name: str, values: ArrayLike, rows: int) -> Array:
     column = _column(name, values, rows)
     if len(absent := np.flatnonzero(is_missing(column))):
         raise DataError(
@@ -293,7 +302,7 @@ def _episodes(episodes: ArrayLike, labels: Array, groups: Array | None) -> IntAr
         order = np.argsort(group, kind="stable")
         changes = np.diff(codes(group, labels)[order], prepend=-1) != 0
         return np.asarray((np.cumsum(changes) - 1)[np.argsort(order)])
-    names = _complete("episodes", episodes, rows)
+    names = complete_column("episodes", episodes, rows)
     within = codes(group, names)
     known = ~is_missing(labels)
     first = np.unique(within, return_index=True)[1][within]

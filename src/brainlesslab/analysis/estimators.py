@@ -15,13 +15,19 @@ from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.analysis.dataset import KINDS
 from brainlesslab.analysis.ridge import FixedRidge, class_targets, winners
+from brainlesslab.errors import DataError
 
 
-class RidgeDecoder(BaseEstimator):  # type: ignore[misc]
+class OfKind(BaseEstimator):  # type: ignore[misc]
+    """An estimator for either kind of label. The analyses set `kind` from their dataset."""
+
+    kind: str
+
+
+class RidgeDecoder(OfKind):
     """Ridge on features standardised by the training rows: the default decoder.
 
     It predicts what scikit-learn's `StandardScaler` followed by `RidgeClassifier` or `Ridge` does.
-    The analyses set `kind`, "classes" or "continuous", from their dataset.
 
     Attributes:
         coef_: (outputs, features), in the features' own units. Two classes have one output, which
@@ -43,6 +49,8 @@ class RidgeDecoder(BaseEstimator):  # type: ignore[misc]
         else:
             check_classification_targets(labels)
             self.classes_, label = np.unique(labels, return_inverse=True)
+            if len(self.classes_) < 2:
+                raise DataError("the labels have only one class, but decoding needs at least two.")
             targets = class_targets(label, len(self.classes_))
         ridge = FixedRidge(x, np.arange(len(x)), np.arange(0), penalty)
         self.centre_, self.scale_, self._mean = ridge.centre, ridge.scale, targets.mean(axis=0)

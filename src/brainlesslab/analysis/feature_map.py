@@ -82,9 +82,10 @@ def _on_coordinates(
         extent = (left, left + size[0], bottom, bottom + size[1])
         drawn = ax.imshow(grid.T, origin="lower", extent=extent, interpolation="nearest", **style)
     else:
-        last = np.argsort(-front)
+        last = np.argsort(-front)  # the strongest on top
+        x, y = places[last].T
         area = float(np.clip(20_000 / len(places), 2, 80))
-        drawn = ax.scatter(*places[last].T, c=shown[last], s=area, linewidths=0, **style)
+        drawn = ax.scatter(x, y, c=shown[last], s=area, linewidths=0, **style)
         ax.set_aspect("equal", adjustable="datalim")
     ax.figure.colorbar(drawn, ax=ax, label=measure, shrink=0.8)
     ax.set(xlabel=f"coordinate {across}", ylabel=f"coordinate {up}")

@@ -178,7 +178,7 @@ def _feature_key(free: dict[str, Array], rows: int, features: list[str] | None) 
         if len(features) != 1:
             raise checks.refusal("features", features, "the name of one array, for an .npz")
         return only("feature array", features[0], free)
-    usual = [key for key in ("features", "X") if key in free]
+    usual: list[str] = [key for key in ("features", "X") if key in free]
     fitting = usual or [key for key, array in free.items() if array.ndim > 1 and len(array) == rows]
     if len(fitting) != 1:
         shapes = listed(f"{key} {array.shape}" for key, array in free.items()) or "none"

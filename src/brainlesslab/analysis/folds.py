@@ -8,7 +8,7 @@ import numpy as np
 
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, IntArray
-from brainlesslab.analysis.dataset import Dataset, codes, one_label_each, positions
+from brainlesslab.analysis.dataset import Dataset, codes, labelled, one_label_each, positions
 from brainlesslab.errors import DataError
 
 Fold = tuple[IntArray, IntArray]  # training rows, test rows
@@ -23,9 +23,7 @@ def folds(dataset: Dataset, cv: Any = None) -> list[Fold]:
     five folds, stratified by class. Groups and episodes are never cut, and a `cv` that cuts one is
     refused.
     """
-    if not isinstance(dataset, Dataset):
-        raise checks.refusal("dataset", dataset, "a Dataset: Dataset(features, labels, groups)")
-    dataset.require_labels()
+    labelled(dataset)
     if dataset.groups is not None and (dataset.groups == dataset.groups[0]).all():
         raise DataError(
             f"there is only one group, {dataset.groups[0].item()!r}, so none can be held out. Give "

@@ -125,13 +125,14 @@ class Ridge(_Standardised):
 
 
 class FixedRidge(_Standardised):
-    """The same regression at one penalty, where a Cholesky factor is several times cheaper."""
+    """The same regression at one penalty, where a direct solve is several times cheaper."""
 
     def __init__(self, features: Features, fit: IntArray, test: IntArray, penalty: float) -> None:
         super().__init__(features, fit)
         gram, rest = self._gram(test)
-        self._fit_z, self._test_side = (None, rest) if self._wide else np.split(rest, [len(fit)])
-        self._solve = _solver(gram, penalty, len(fit))
+        self._fit_z = None if self._wide else rest[: len(fit)]
+        self._test_side = rest if self._wide else rest[len(fit) :]
+        self._kernel, self._solve = gram, _solver(gram, penalty, len(fit))
 
     def _solution(self, targets: Array) -> FloatArray:
         centred = targets - targets.mean(axis=0)
@@ -145,6 +146,12 @@ class FixedRidge(_Standardised):
         """(features, outputs), on the standardised features. A constant feature weighs 0."""
         return self._weights(self._solution(targets))
 
+    def fitted(self, targets: Array) -> FloatArray:
+        """(fit rows, outputs): the scores of the fit rows themselves."""
+        solution = self._solution(targets)
+        fitted = (self._kernel if self._fit_z is None else self._fit_z) @ solution
+        return np.asarray(fitted + targets.mean(axis=0))
+
     def hat(self) -> FloatArray:
         """(test rows, fit rows): the matrix that turns any targets into their scores."""
         hat = self._solve(self._test_side.T).T
@@ -154,15 +161,13 @@ class FixedRidge(_Standardised):
 
 
 def _solver(gram: FloatArray, penalty: float, rows: int) -> Callable[[FloatArray], FloatArray]:
-    """Multiplication by the inverse of `gram` + `penalty` I. Overwrites `gram`."""
+    """Multiplication by the inverse of `gram` + `penalty` I."""
     if penalty <= 1e-11 * gram.trace() or not gram.size:  # rounding could outweigh the penalty
         values, vectors = _spectrum(gram, rows)
         return lambda right: vectors @ (vectors.T @ right / (values + penalty)[:, None])
-    from scipy.linalg import cho_solve
-
-    gram[np.diag_indices_from(gram)] += penalty
-    upper = np.linalg.cholesky(gram).T
-    return lambda right: np.asarray(cho_solve((upper, False), right, check_finite=False))
+    penalised = gram.copy()
+    penalised[np.diag_indices_from(gram)] += penalty
+    return lambda right: np.asarray(np.linalg.solve(penalised, right), dtype=float)
 
 
 def _spectrum(gram: FloatArray, rows: int) -> tuple[FloatArray, FloatArray]:

@@ -50,6 +50,9 @@ Encoding = Annotated[str | None, _option("A table's encoding; UTF-8 by default."
 Point = Annotated[str | None, _option("In a record: the point; response by default.")]
 Target = Annotated[str | None, _option("In a record: the target; every one by default.")]
 Block = Annotated[int | None, _option("In a record: the block; every one by default.", "N")]
+Estimator = Annotated[str, typer.Option(help="ridge, svm or logistic.", metavar="NAME")]
+Penalty = Annotated[float | None, _option("The estimator's penalty, 1/C; 1 by default.", "X")]
+Folds = Annotated[int | None, _option("Folds; by default one per group, or 5.", "N")]
 Seed = Annotated[int, typer.Option(help="Seed of everything random.")]
 
 
@@ -109,7 +112,10 @@ class Source:
     def __init__(self, **options: Any) -> None:
         self.options = options
 
-    def read(self, **changes: Any) -> dict[str, "Dataset"]:
+    def read(self, keeping: str | None = None, **changes: Any) -> dict[str, "Dataset"]:
+        """The datasets, with any `changes` of options. The column `keeping` stays a variable."""
+        if keeping is not None and not self.options["path"].is_dir():
+            changes["variables"] = ",".join(filter(None, [self.options["variables"], keeping]))
         return read_datasets(**self.options | changes)
 
     def one(self) -> "Dataset":

@@ -1,0 +1,1 @@
+"""Which features carry the information: sensitivity maps, and selection by them."""

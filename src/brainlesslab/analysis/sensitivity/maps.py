@@ -1,0 +1,161 @@
+"""Sensitivities that need one fit or none, and their combination over folds."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab.analysis.dataset import Dataset, labelled
+from brainlesslab.analysis.decoders import Decoder
+from brainlesslab.analysis.folds import folds
+from brainlesslab.analysis.ridge import FixedRidge
+from brainlesslab.analysis.sensitivity.result import (
+    Sensitivity,
+    SensitivityMap,
+    Transform,
+    map_in_fold,
+)
+from brainlesslab.errors import DataError
+
+CHUNK = 2**17  # values worked on at a time, to stay in the processor's cache
+
+
+def anova_f(dataset: Dataset, *, transform: Transform | None = None) -> SensitivityMap:
+    """Each feature's one-way ANOVA F: its variance between classes over that within them.
+
+    For continuous labels it is the F of a straight-line fit. A constant feature scores 0, and one
+    that the label explains entirely scores infinity.
+    """
+    rows, categorical = len(labelled(dataset)), dataset.kind == "classes"
+    levels = len(dataset.classes) if categorical else 2
+    if rows <= levels:
+        raise DataError(f"F needs more than {levels} rows here, but there are {rows}. Add rows.")
+    # A feature's explained sum of squares is that of its projections on these unit vectors.
+    if categorical:
+        basis = (dataset.classes[:, None] == dataset.labels).astype(float)
+    else:
+        basis = (dataset.labels - dataset.labels.mean(axis=0)).reshape(rows, -1).T
+    basis /= np.linalg.norm(basis, axis=1, keepdims=True)
+    parts = []
+    for centred in _centred(dataset.features):
+        total, explained = np.einsum("ij,ij->j", centred, centred), (basis @ centred) ** 2
+        explained = explained.sum(axis=0, keepdims=True) if categorical else explained
+        left = np.where(total - explained > 1e-14 * total, total - explained, 0)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            parts.append(np.where(total > 0, explained / left, 0).T)
+    f = np.concatenate(parts) * (rows - levels) / (levels - 1)
+    return SensitivityMap(_squeezed(f), dataset, "ANOVA F", signed=False).transformed(transform)
+
+
+def linear_weights(
+    dataset: Dataset,
+    estimator: Any = None,
+    *,
+    refit: bool = False,
+    transform: Transform | None = None,
+    seed: int = 0,
+) -> SensitivityMap:
+    """The signed weights of a linear estimator; by default the ridge decoder's.
+
+    An estimator that is already fitted is read as it is, unless `refit`. Where the estimator
+    scales the features, as the default does, the weights are those on the scaled features.
+    """
+    readout, prefitted = _readout(dataset, estimator, refit, seed)
+    weights = _squeezed(readout.weights())
+    found = SensitivityMap(weights, dataset, "weight", True, readout.outputs, prefitted)
+    return found.transformed(transform)
+
+
+def activation_pattern(
+    dataset: Dataset,
+    estimator: Any = None,
+    *,
+    refit: bool = False,
+    transform: Transform | None = None,
+    seed: int = 0,
+) -> SensitivityMap:
+    """Cov(X) w in the features' own units (Haufe et al. 2014), for a linear estimator.
+
+    A weight can be large because its feature cancels noise. The pattern is large only where the
+    decoded signal is. It is computed as each feature's covariance with the decoder's score.
+    """
+    readout, prefitted = _readout(dataset, estimator, refit, seed)
+    scores = readout.scores()
+    scores = (scores - scores.mean(axis=0)) / (len(dataset) - 1)
+    pattern = _squeezed(np.concatenate([part.T @ scores for part in _centred(dataset.features)]))
+    found = SensitivityMap(pattern, dataset, "activation pattern", True, readout.outputs, prefitted)
+    return found.transformed(transform)
+
+
+def across_splits(
+    sensitivity: Sensitivity,
+    cv: Any = None,
+    combine: Callable[..., ArrayLike] = np.mean,
+    *,
+    transform: Transform | None = None,
+) -> Callable[[Dataset], SensitivityMap]:
+    """A sensitivity that computes `sensitivity` on each fold's training rows and combines the maps.
+
+    `combine` receives the maps stacked along a first axis, and `axis=0` if it takes an `axis`.
+    """
+    if not callable(combine):
+        raise checks.refusal("combine", combine, "a function, such as np.median")
+    along = {"axis": 0} if "axis" in inspect.signature(combine).parameters else {}
+
+    def combined(dataset: Dataset) -> SensitivityMap:
+        stack = []
+        for train, _ in folds(dataset, cv):
+            last = map_in_fold(sensitivity, dataset.rows(train))
+            stack.append(last.values)
+        values, measure = combine(np.stack(stack), **along), f"{last.measure} across splits"
+        found = last.with_values(values, "combine", dataset=dataset, measure=measure)
+        return found.transformed(transform)
+
+    return combined
+
+
+class _RidgeReadout:
+    """The default decoder, read without scikit-learn."""
+
+    def __init__(self, decoder: Decoder, penalty: float) -> None:
+        dataset = decoder.dataset
+        self._ridge = FixedRidge(dataset.features, np.arange(len(dataset)), np.arange(0), penalty)
+        self._targets = decoder.targets(decoder.labels)
+        self.outputs = tuple(map(str, decoder.classes[-decoder.outputs :]))
+
+    def weights(self) -> FloatArray:
+        return self._ridge.weights(self._targets)
+
+    def scores(self) -> FloatArray:
+        return self._ridge.fitted(self._targets)
+
+
+def _readout(dataset: Dataset, estimator: Any, refit: bool, seed: int) -> tuple[Any, bool]:
+    """Something with `weights()`, `scores()` and `outputs`, and whether it came already fitted."""
+    labelled(dataset)
+    if estimator is not None:
+        from brainlesslab.analysis.sensitivity.linear import LinearReadout, is_fitted
+
+        if not checks.flag("refit", refit) and is_fitted(estimator):
+            return LinearReadout(estimator, dataset.features), True
+    decoder = Decoder(dataset, estimator, seed)
+    if decoder.penalty is not None:
+        return _RidgeReadout(decoder, decoder.penalty), False
+    return LinearReadout(decoder.fitted(dataset), dataset.features), False
+
+
+def _centred(features: FloatArray) -> Iterator[FloatArray]:
+    """Runs of columns less their means. Taking a row off first leaves a constant one exactly 0."""
+    width = max(64, CHUNK // len(features))
+    for start in range(0, features.shape[1], width):
+        part = features[:, start : start + width] - features[0, start : start + width]
+        part -= part.mean(axis=0)
+        yield part
+
+
+def _squeezed(values: FloatArray) -> FloatArray:
+    return values[:, 0] if values.shape[1] == 1 else values

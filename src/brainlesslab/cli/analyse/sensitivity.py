@@ -1,0 +1,70 @@
+"""`brainlesslab analyse sensitivity`."""
+
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from brainlesslab import checks
+from brainlesslab.cli.analyse.inputs import Estimator, Folds, Penalty, Seed, Source, with_source
+from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
+
+
+@with_source
+def command(
+    source: Source,
+    method: Annotated[str, typer.Option(help="anova, weights, pattern or noise.")] = "anova",
+    absolute: Annotated[bool, typer.Option("--abs", help="Drop the map's signs.")] = False,
+    splits: Annotated[
+        bool, typer.Option("--across-splits", help="Average the maps of the folds' training rows.")
+    ] = False,
+    by_units: Annotated[
+        bool, typer.Option("--by-units", help="Give accuracy by number of units read, not the map.")
+    ] = False,
+    top: Annotated[
+        int | None, typer.Option(help="List this many features: 10 by default, or all in JSON.")
+    ] = None,
+    estimator: Estimator = "ridge",
+    penalty: Penalty = None,
+    folds: Folds = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    as_json: Json = False,
+    figure: FigurePath = None,
+) -> None:
+    """Score each feature by what it tells of a label."""
+    from brainlesslab.analysis.decoders import named_estimator
+    from brainlesslab.analysis.sensitivity import maps
+    from brainlesslab.analysis.sensitivity.perturbation import noise_perturbation
+    from brainlesslab.analysis.sensitivity.selection import accuracy_by_units
+
+    dataset = source.one()
+    fit: dict[str, Any] = {
+        "estimator": named_estimator(estimator, dataset.kind, penalty),
+        "seed": seed,
+    }
+    methods: dict[str, Any] = {
+        "anova": maps.anova_f,
+        "weights": partial(maps.linear_weights, **fit),
+        "pattern": partial(maps.activation_pattern, **fit),
+        "noise": partial(
+            noise_perturbation,
+            **fit,
+            cv=folds,
+            threads=threads,
+            progress=False if by_units else None,
+        ),
+    }
+    chosen = methods[checks.choice("method", method, methods)]
+    sensitivity: Any = partial(chosen, transform=abs if absolute else None)
+    if splits:
+        sensitivity = maps.across_splits(sensitivity, folds)
+    if by_units:
+        result = accuracy_by_units(
+            dataset, sensitivity=sensitivity, cv=folds, threads=threads, **fit
+        )
+        show(result.tables(), as_json)
+    else:
+        result = found = sensitivity(dataset)
+        show(found.tables() if top is None and not as_json else [found.table(top)], as_json)
+    draw(result.plot, figure)

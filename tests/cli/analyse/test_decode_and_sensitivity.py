@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.feature_selection import f_classif
+
+from brainlesslab.analysis import Dataset, cross_decode
+
+ROWS = np.arange(48)
+X = np.random.default_rng(0).normal(size=(48, 12)) + np.outer(ROWS % 2, np.eye(12)[3] * 4)
+CUE = np.array(["left", "right"])[ROWS % 2]
+
+
+@pytest.fixture
+def analyse(cli, tmp_path):
+    frame = pd.DataFrame(X).add_prefix("u").assign(cue=CUE, run=ROWS // 16, side=ROWS // 2 % 2)
+    frame.to_csv(tmp_path / "data.csv")
+
+    def run(kind, *options):
+        data = [tmp_path / "data.csv", "--label", "cue", "--group", "run", "--variables", "side"]
+        return cli("analyse", kind, *data, *options)
+
+    return run
+
+
+def test_decode_prints_what_the_library_finds(analyse, tmp_path):
+    status, out, err = analyse(
+        "decode", "--permutations", 19, "--json", "--figure", tmp_path / "a.svg"
+    )
+    expected = cross_decode(Dataset(X, CUE, ROWS // 16), permutations=19)
+    assert (status, json.loads(out)["decoding"]) == (0, [expected.summary()])
+    assert "row index" in err
+    assert "<svg" in (tmp_path / "a.svg").read_text()
+
+
+def test_decode_generalises_across_a_column_with_any_named_estimator(analyse):
+    out = analyse("decode", "--across", "side", "--estimator", "svm", "--json").out
+    rows = json.loads(out)["generalisation"]
+    assert [(row["train"], row["test"]) for row in rows] == [(0, 0), (0, 1), (1, 0), (1, 1)]
+    assert rows[1]["accuracy"] > 0.75
+
+
+def test_the_json_map_has_every_feature(analyse):
+    rows = json.loads(analyse("sensitivity", "--json").out)["sensitivity"]
+    np.testing.assert_allclose([row["value"] for row in rows], f_classif(X, CUE)[0])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["weights", "--abs", "--across-splits"], ["pattern", "--estimator", "logistic"], ["noise"]],
+)
+def test_each_method_finds_the_planted_feature(analyse, options):
+    out = analyse("sensitivity", "--top", 1, "--json", "--method", *options).out
+    assert [row["feature"] for row in json.loads(out)["sensitivity"]] == ["u3"]
+
+
+def test_one_well_chosen_unit_beats_a_random_one(analyse):
+    first = json.loads(analyse("sensitivity", "--by-units", "--json").out)["units"][0]
+    assert first["best"] > 0.9 > first["random"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["decode", "--classes", "left"], "only one class"),
+        (["decode", "--block", 1], "--block applies to a record"),
+        (["decode", "--bins", "3"], "START:STOP"),
+        (["decode", "--folds", 9], "cannot split"),
+        (["sensitivity", "--method", "anov"], "Did you mean 'anova'"),
+    ],
+)
+def test_refused_input_exits_with_two(analyse, arguments, message):
+    status, out, err = analyse(*arguments)
+    assert (status, out) == (2, "")
+    assert message in err
