@@ -1,11 +1,11 @@
 from . import analysis as analysis
 from .audit.audit import Audit as Audit
 from .audit.decode import decode as decode
-from .audit.over_time import TimeCourse as TimeCourse
 from .audit.over_time import decode_over_time as decode_over_time
 from .audit.results import DecoderResult as DecoderResult
 from .audit.storage import load_audits as load_audits
 from .audit.storage import save_audit as save_audit
+from .audit.time_course import TimeCourse as TimeCourse
 from .checks import option as option
 from .engine.conformance import check_node as check_node
 from .engine.conformance import check_task as check_task

@@ -34,8 +34,8 @@ def unknown_name(what: str, name: object, valid: Iterable[object]) -> str:
     return f"unknown {what} {name!r}.{hint} Choose from: {listed(names, 20)}."
 
 
-def listed(items: Iterable[object], most: int = 8) -> str:
+def listed(items: Iterable[object], most: int = 8, separator: str = ", ") -> str:
     """The first `most` items, and how many more there are."""
     names = [str(item) for item in items]
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return separator.join(names[:most]) + more

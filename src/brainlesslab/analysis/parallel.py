@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 MAX_THREADS = 1024
+REMOTE_IN_FLIGHT = 64
 
 
 def thread_count(threads: int | None) -> int:
@@ -59,3 +60,19 @@ def ordered_map(
     finally:
         for future in futures:
             future.cancel()
+
+
+def scheduled(
+    work: Callable[[Job], Done], jobs: Iterable[Job], threads: int, executor: Executor | None = None
+) -> Iterator[Done]:
+    """`work(job)` for each job in order, on the caller's `executor` or else on `threads` threads."""
+    if executor is not None:
+        yield from ordered_map(executor, partial(_remotely, work), jobs, REMOTE_IN_FLIGHT)
+        return
+    with thread_pool(threads) as pool:
+        yield from ordered_map(pool, work, jobs, 2 * threads)
+
+
+def _remotely(work: Callable[[Job], Done], job: Job) -> Done:
+    with one_blas_thread():
+        return work(job)

@@ -1,1 +1,1 @@
-"""."""
+"""The decoding audit: checks, splits, fits, nulls, inference over blocks, and storage."""

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from brainlesslab.cli import analyse
+from brainlesslab.cli import analyse, protocols, run
 from brainlesslab.cli.output import say
 from brainlesslab.errors import BrainlessError
 
@@ -15,6 +15,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command("list")(protocols.list_kinds)
+app.command()(protocols.new)
+app.command()(protocols.check)
+app.command()(run.run)
 app.add_typer(analyse.app, name="analyse")
 
 

@@ -54,18 +54,17 @@ class Table:
     columns: dict[str, list[Any]] = attrs.field(converter=_plain_columns)
     title: str = ""
     notes: Sequence[str] = ()
+    headings: Mapping[str, str | None] = attrs.Factory(
+        dict
+    )  # shorter names to show; None leaves a column to the data
 
     @classmethod
     def of_rows(
-        cls,
-        name: str,
-        rows: Iterable[Mapping[str, Any]],
-        title: str = "",
-        notes: Sequence[str] = (),
+        cls, name: str, rows: Iterable[Mapping[str, Any]], *rest: Any, **named: Any
     ) -> Table:
         rows = list(rows)
         names = dict.fromkeys(key for row in rows for key in row)
-        return cls(name, {key: [row.get(key) for row in rows] for key in names}, title, notes)
+        return cls(name, {key: [row.get(key) for row in rows] for key in names}, *rest, **named)
 
     def rows(self) -> list[dict[str, Any]]:
         rows = zip(*self.columns.values(), strict=True)
@@ -81,19 +80,23 @@ class Table:
             }
         )
 
-    def _is_text(self, name: str) -> bool:
-        return any(isinstance(value, str) for value in self.columns[name])
+    def _shown(self) -> list[tuple[list[str], bool]]:
+        """Each shown column's heading and cells, and whether it is text, which aligns left."""
+        return [
+            ([printable(heading), *map(cell, values)], any(isinstance(v, str) for v in values))
+            for name, values in self.columns.items()
+            if (heading := self.headings.get(name, name)) is not None
+        ]
 
     def __repr__(self) -> str:
         from rich.cells import cell_len
 
         padded = []
-        for name, values in self.columns.items():
-            texts = [printable(name), *map(cell, values)]
+        for texts, is_text in self._shown():
             width = max(map(cell_len, texts))
             texts.insert(1, "-" * width)
             gaps = [" " * (width - cell_len(text)) for text in texts]
-            pairs = (texts, gaps) if self._is_text(name) else (gaps, texts)
+            pairs = (texts, gaps) if is_text else (gaps, texts)
             padded.append(["".join(pair) for pair in zip(*pairs, strict=True)])
         lines = [printable(self.title)] if self.title else []
         lines += ["  ".join(row).rstrip() for row in zip(*padded, strict=True)]
@@ -101,17 +104,16 @@ class Table:
         return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        def tag(kind: str, name: str, value: object) -> str:
-            side = "left" if self._is_text(name) else "right"
-            return f'<{kind} style="text-align:{side}">{html.escape(cell(value))}</{kind}>'
+        def tagged(texts: list[str], is_text: bool) -> list[str]:
+            style = f'style="text-align:{"left" if is_text else "right"}"'
+            heading, *cells = map(html.escape, texts)
+            return [f"<th {style}>{heading}</th>", *(f"<td {style}>{text}</td>" for text in cells)]
 
-        head = "".join(tag("th", name, name) for name in self.columns)
-        body = "".join(
-            f"<tr>{''.join(tag('td', *item) for item in row.items())}</tr>" for row in self.rows()
-        )
+        columns = [tagged(*column) for column in self._shown()]
+        rows = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
         caption = f"<caption>{html.escape(self.title)}</caption>" if self.title else ""
         notes = "".join(f"<p>{html.escape(note)}</p>" for note in self.notes)
-        return f"<table>{caption}<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{notes}"
+        return f"<table>{caption}{rows}</table>{notes}"
 
 
 class Tabular(ABC):

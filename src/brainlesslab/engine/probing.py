@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from brainlesslab.analysis.alike import first_alike
 from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.analysis.patterns import first_alike
 from brainlesslab.nodes.base import Network
 from brainlesslab.protocol.batch import effectors, span_ticks
 from brainlesslab.protocol.blocks import BlockPlan

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 from brainlesslab.analysis.arrays import FloatArray
 from brainlesslab.nodes.base import WIDTH
 
-Lanes = Any  # for annotations
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _ZEROS, _ONES = (ir.Constant(_VECTOR, [value] * WIDTH) for value in (0.0, 1.0))

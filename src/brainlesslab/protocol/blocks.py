@@ -81,7 +81,7 @@ class BlockPlan:
         )
         rng = seeds.generator(self.evaluation.root_seed, Stream.WIRING, *key)
         network = self.node.build(self.count, len(self.task.channel_names), rng)
-        if np.shape(getattr(network, "readout", None)) != (2, self.count):
+        if np.shape(getattr(network, "readout", ())) != (2, self.count):
             raise SpecError(
                 f"the network of {self.node.kind} needs a `readout` of shape (2, count)."
             )

@@ -39,8 +39,14 @@ class DecoderSpec:
     )
 
     @property
+    def decodes_answer(self) -> bool:
+        """Native scores and ceilings concern the task's answer, and no other variable."""
+        return self.label in (None, "label")
+
+    @property
     def sizes(self) -> tuple[int, int, int]:
         return self.fit_trials, self.validation_trials, self.evaluation_trials
 
 
+DEFAULT = DecoderSpec()
 DECODE_BUDGET_BYTES = 32 * 2**20

@@ -48,4 +48,4 @@ def children(seeds: Array, count: int) -> Array:
 
 def uniforms(seeds: Array, draws: int) -> FloatArray:
     """(seeds, draws), uniform on 0 <= u < 1."""
-    return (children(seeds, draws) >> np.uint64(11)).view(np.int64) * 2.0**-53
+    return np.asarray((children(seeds, draws) >> np.uint64(11)).view(np.int64) * 2.0**-53)

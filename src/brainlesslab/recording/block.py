@@ -59,11 +59,15 @@ class BlockRecording:
         return Means(self.totals[point], int(stop[0] - start[0]))
 
     def labels(self, label: str | None) -> Array:
-        """The correct answers, or the task variable named `label`."""
-        known = {"label": self.columns["label"], **self.variables}
-        if label is not None and label not in known:
-            raise DataError(unknown_name("task variable", label, known))
-        return known[label or "label"]
+        return labels_named(label, self.columns["label"], self.variables)
+
+
+def labels_named(label: str | None, answers: Array, variables: Mapping[str, Array]) -> Array:
+    """The correct answers, or the task variable named `label`."""
+    known = {"label": answers, **variables}
+    if label is not None and label not in known:
+        raise DataError(unknown_name("task variable", label, known))
+    return known[label or "label"]
 
 
 @attrs.frozen(eq=False)

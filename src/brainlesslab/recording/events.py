@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 ENTITY = "controller"
+
+
+def _as_tuple(ids: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    return tuple(ids.tolist() if isinstance(ids, np.ndarray) else ids)
 
 
 def _own_copy(features: Any, event: ProbeEvent) -> Array:
@@ -45,12 +49,12 @@ class ProbeEvent:
     block_id: int
     trial_id: int
     entity_id: Hashable
-    feature_ids: Sequence[Hashable] = attrs.field(converter=tuple, repr=False)
+    feature_ids: Sequence[Hashable] = attrs.field(converter=_as_tuple, repr=False)
     point: str
     tick: int
     label: int
     features: Array = attrs.field(
-        converter=attrs.Converter(_own_copy, takes_self=True),  # type: ignore[misc]
+        converter=attrs.Converter(_own_copy, takes_self=True),  # type: ignore[call-overload, misc]
         eq=attrs.cmp_using(eq=np.array_equal),
         hash=False,
         repr=lambda features: f"<{features.size} values>",

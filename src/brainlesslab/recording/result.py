@@ -103,8 +103,8 @@ class Result(Tabular):
             block.labels(label),
             kind="classes",
             feature_ids=unit_ids(target.count),
-            adjacency=network and network.adjacency(),
-            unit_types=network and network.unit_types(),
+            adjacency=network.adjacency() if network else None,
+            unit_types=network.unit_types() if network else None,
             variables={"label": block.labels(None), **block.variables},
         )
 

@@ -65,7 +65,7 @@ class PulseTask(ProbeTask):
                 for count in range(seen + 1)
             ]
         )
-        return chances[chances + chances[::-1] > 1e-18]
+        return chances.compress(chances + chances[::-1] > 1e-18)
 
 
 def ideal_accuracy(given_left: FloatArray) -> float:

@@ -1,0 +1,166 @@
+"""An audit: every block's results, and what they say together."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+import attrs
+
+from brainlesslab.analysis.intervals import LEVEL
+from brainlesslab.audit import across
+from brainlesslab.audit.findings import Finding, find, sentences
+from brainlesslab.audit.results import DecoderResult
+from brainlesslab.display.table import Table, Tabular, cell
+from brainlesslab.errors import DataError, unknown_name
+from brainlesslab.protocol.decoder import DecoderSpec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BLOCK_COLUMNS = (
+    *(
+        "target_id",
+        "task",
+        "block_id",
+        "point",
+        "accuracy",
+        "balanced_accuracy",
+        "constant_accuracy",
+    ),
+    *(
+        "ceiling_accuracy",
+        "native_accuracy",
+        "permutation_accuracy",
+        "p_value",
+        "corrected_p_value",
+    ),
+    *("distinct_patterns", "seen_fraction"),
+)
+HEADINGS = {
+    "target_id": "target",
+    "reference_id": "reference",
+    "native_accuracy": "native",
+    "distinct_patterns": "patterns",
+    "seen_fraction": "seen",
+    "significant_blocks": "significant",
+}
+
+
+@attrs.frozen(repr=False, slots=False)
+class Audit(Tabular, Sequence[DecoderResult]):
+    """A `DecoderResult` for each target, block and point, in that order."""
+
+    settings: DecoderSpec
+    results: tuple[DecoderResult, ...]
+
+    def __len__(self) -> int:
+        return len(self.results)
+
+    @overload
+    def __getitem__(self, index: int) -> DecoderResult: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[DecoderResult]: ...
+    def __getitem__(self, index: Any) -> Any:
+        return self.results[index]
+
+    @cached_property
+    def _groups(self) -> dict[tuple[str, str], list[DecoderResult]]:
+        groups: dict[tuple[str, str], list[DecoderResult]] = {}
+        for result in self.results:
+            groups.setdefault((result.target_id, result.point), []).append(result)
+        return groups
+
+    @cached_property
+    def target_ids(self) -> list[str]:
+        return list(dict.fromkeys(target_id for target_id, _ in self._groups))
+
+    def blocks(self, target_id: str, point: str) -> Sequence[DecoderResult]:
+        """One target's results at one point."""
+        if point not in self.settings.points:
+            raise DataError(unknown_name("point", point, self.settings.points))
+        if (target_id, point) not in self._groups:
+            raise DataError(unknown_name("target", target_id, self.target_ids))
+        return self._groups[target_id, point]
+
+    def block_table(self) -> Table:
+        rows = (
+            {name: getattr(result, name) for name in BLOCK_COLUMNS}
+            | {"regularisation": result.fitted.regularisation}
+            for result in self.results
+        )
+        return Table.of_rows("blocks", rows)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each target, block and point."""
+        return self.block_table().to_frame()
+
+    def summary_table(self) -> Table:
+        rounds, label = self.settings.permutations, self.settings.label
+        test = (
+            f"significant: blocks with p <= {LEVEL}, corrected over their points. With {rounds:,} "
+            f"shuffles the smallest possible p is {cell(1 / (1 + rounds))}."
+        )
+        return Table.of_rows(
+            "summary",
+            map(across.summary_row, self._groups.values()),
+            f"Accuracy of decoding {label or 'the answer'}, with 95% intervals over blocks",
+            [test if rounds else "No labels were shuffled, so nothing was tested."],
+            headings=HEADINGS | {"lowest": None, "highest": None},
+        )
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each target and point: the mean over blocks, its interval, and its references."""
+        return self.summary_table().to_frame()
+
+    def _contrast_rows(self, target_id: str, reference_id: str) -> list[dict[str, Any]]:
+        pairs = [
+            (self.blocks(target_id, p), self.blocks(reference_id, p)) for p in self.settings.points
+        ]
+        own, other = ([block.block_id for block in blocks] for blocks in pairs[0])
+        if own != other:
+            raise DataError(
+                f'"{target_id}" and "{reference_id}" cannot be paired: only one of them has block '
+                f"{min(set(own) ^ set(other))}."
+            )
+        return across.contrast_rows(pairs)
+
+    def contrast_table(self, reference_id: str, target_ids: Sequence[str] = ()) -> Table:
+        """The contrasts of `target_ids`, or of every other target, against `reference_id`."""
+        self.blocks(reference_id, self.settings.points[0])
+        names = target_ids or [name for name in self.target_ids if name != reference_id]
+        rows = [row for name in names for row in self._contrast_rows(name, reference_id)]
+        notes = [
+            "adjusted_p: sign flips of paired blocks, with Holm's correction over each target's points."
+        ]
+        for row in rows[:1]:
+            smallest = row["smallest_adjusted_p"]
+            notes[0] += f" The smallest that {row['blocks']} blocks allow is {cell(smallest)}"
+            notes[0] += (
+                f"; reaching {LEVEL} takes {row['blocks_needed']}." if smallest > LEVEL else "."
+            )
+        hidden = ("reference_id", "differences", "smallest_adjusted_p", "blocks_needed")
+        title = (
+            f"Differences in accuracy from {reference_id}, with 95% intervals over paired blocks"
+        )
+        return Table.of_rows(
+            "contrasts", rows, title, notes, headings=HEADINGS | dict.fromkeys(hidden)
+        )
+
+    def contrast(self, target_id: str, reference_id: str) -> pd.DataFrame:
+        """A row for each point: the paired block differences, their interval, and a sign-flip test."""
+        return self.contrast_table(reference_id, [target_id]).to_frame()
+
+    def findings(self) -> list[Finding]:
+        """What the audit shows, and what could mislead in it."""
+        return find(list(self._groups.values()), self.settings.lambdas)
+
+    def tables(self) -> list[Table]:
+        findings = self.findings()
+        hidden = dict.fromkeys(attrs.fields_dict(Finding))
+        notes = [f"* {sentence}" for sentence in sentences(findings)] or ["None."]
+        listing = Table.of_rows(
+            "findings", map(attrs.asdict, findings), "Findings", notes, headings=hidden
+        )
+        return [self.summary_table(), listing]

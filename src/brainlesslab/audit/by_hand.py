@@ -1,0 +1,211 @@
+"""Gathering loose events and trials into blocks, and refusing any that do not fit together."""
+
+import math
+import numbers
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+import attrs
+import numpy as np
+
+from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.audit.observed import Observed, check_scope, check_trial_count, place
+from brainlesslab.errors import DataError, listed, unknown_name
+from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.recording.events import ProbeEvent, ProbeTrial
+from brainlesslab.tasks import TASKS
+from brainlesslab.tasks.base import ClosedLoopTask
+from brainlesslab.tasks.probe import LEFT, RIGHT
+
+Item = ProbeEvent | ProbeTrial
+
+
+@attrs.frozen(eq=False)
+class Rows:
+    """The events' own arrays, read as a matrix, so that wide data is never copied whole."""
+
+    rows: Sequence[Array]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.rows), len(self.rows[0])
+
+    def __getitem__(self, index: tuple[slice, slice]) -> FloatArray:
+        return np.array([row[index[1]] for row in self.rows[index[0]]])
+
+
+def _where(item: Item) -> str:
+    return place(item.target_id, item.block_id, item.trial_id)
+
+
+def _checked(items: Iterable[Any], cls: type[Item], name: str) -> Iterable[Any]:
+    if not isinstance(items, Iterable):
+        raise DataError(f"{name} must be a list of {cls.__name__}s, not {type(items).__name__}.")
+    for item in items:
+        if not isinstance(item, cls):
+            raise DataError(f"{name} must hold {cls.__name__}s, but holds a {type(item).__name__}.")
+        for number in (item.block_id, item.trial_id):
+            if not (isinstance(number, int | np.integer) and 0 <= number < 2**63):
+                raise DataError(
+                    f"{_where(item)}: IDs must be whole numbers from 0, not {number!r}."
+                )
+        yield item
+
+
+def from_objects(
+    events: Iterable[ProbeEvent], trials: Iterable[ProbeTrial], spec: DecoderSpec
+) -> list[Observed]:
+    """Blocks in order of their targets' first trials, and then of ID."""
+    targets: dict[str, dict[int, dict[int, ProbeTrial]]] = defaultdict(lambda: defaultdict(dict))
+    for trial in _checked(trials, ProbeTrial, "trials"):
+        block = targets[trial.target_id][trial.block_id]
+        if trial.trial_id in block:
+            raise DataError(f"{_where(trial)} is listed twice. Remove the duplicate.")
+        block[trial.trial_id] = trial
+    seen: dict[tuple[str, int, int], dict[str, ProbeEvent]] = defaultdict(dict)
+    for event in _checked(events, ProbeEvent, "events"):
+        if event.trial_id not in targets.get(event.target_id, {}).get(event.block_id, {}):
+            raise DataError(
+                f"{_where(event)} has an event but no ProbeTrial. Add it, or drop the event."
+            )
+        points = seen[event.target_id, event.block_id, event.trial_id]
+        if event.point in points:
+            raise DataError(f"{_where(event)} has two {event.point} events. Remove the duplicate.")
+        points[event.point] = event
+    if not targets:
+        raise DataError("there are no trials to decode.")
+    observed = []
+    for target_id, blocks in targets.items():
+        ordered = [[block[i] for i in sorted(block)] for _, block in sorted(blocks.items())]
+        _check_target([trial for block in ordered for trial in block])
+        for own in ordered:
+            observations = [seen[target_id, trial.block_id, trial.trial_id] for trial in own]
+            _check_trials(own, spec)
+            _check_events(own, observations, spec)
+            observed.append(_observed(own, observations, spec))
+    return observed
+
+
+def _check_same(items: Sequence[Item], field: str, why: str) -> None:
+    value = attrgetter(field)
+    first = value(items[0])
+    for item in items:
+        if value(item) is not first and value(item) != first:
+            raise DataError(
+                f"the {field} of {_where(item)} differs from that of {_where(items[0])}: {why}."
+            )
+
+
+def _check_target(trials: Sequence[ProbeTrial]) -> None:
+    _check_same(trials, "task", "a target has one task")
+    if issubclass(TASKS.built_in.get(trials[0].task, object), ClosedLoopTask):
+        raise DataError(
+            f"{_where(trials[0])} is of {trials[0].task}, a closed-loop task, which cannot be decoded."
+        )
+    owners: dict[int, ProbeTrial] = {}
+    for trial in trials:
+        if (owner := owners.setdefault(trial.world_seed, trial)) is not trial:
+            raise DataError(
+                f"{_where(trial)} repeats the world_seed {trial.world_seed} of {_where(owner)}. "
+                "Each trial of a target needs a world of its own."
+            )
+
+
+def _is_share(value: object) -> bool:
+    return isinstance(value, numbers.Real | np.bool_) and 0 <= float(value) <= 1
+
+
+def _check_trials(trials: Sequence[ProbeTrial], spec: DecoderSpec) -> None:
+    for field in ("wiring_id", "node_signature", "interface_signature"):
+        _check_same(trials, field, "a block is one network, read in one way")
+    for trial in trials:
+        where = _where(trial)
+        check_scope(trial.construction_scope, where)
+        if trial.reset != "full":
+            raise DataError(f'{where} has reset "{trial.reset}", but decoding needs "full".')
+        if not _is_share(trial.native_score):
+            raise DataError(
+                f"{where} is incomplete: its native_score is {trial.native_score!r}, not 0 to 1."
+            )
+        for point, ceiling in trial.ceilings.items():
+            if ceiling is not None and not _is_share(ceiling):
+                raise DataError(
+                    f"{where} has the ceiling {ceiling!r} at {point}, not None or 0 to 1."
+                )
+        if spec.label and not spec.decodes_answer:
+            if spec.label not in trial.variables:
+                raise DataError(
+                    f"{where}: {unknown_name('task variable', spec.label, trial.variables)}"
+                )
+            if (value := trial.variables[spec.label]) is None or value != value:
+                raise DataError(f"{where} has no value for {spec.label}.")
+    check_trial_count(len(trials), place(trials[0].target_id, trials[0].block_id), spec)
+
+
+def _check_events(
+    trials: Sequence[ProbeTrial], observations: Sequence[dict[str, ProbeEvent]], spec: DecoderSpec
+) -> None:
+    for trial, points in zip(trials, observations, strict=True):
+        for point in spec.points:
+            if point not in points:
+                raise DataError(
+                    f"{_where(trial)} is incomplete: its {point} event is missing (it has "
+                    f"{listed(points) or 'none'}). Add the event, or pass the points that you have."
+                )
+        own = list(points.values())
+        if len(labels := {event.label for event in own}) > 1:
+            raise DataError(
+                f"{_where(trial)} has different labels at its points: {listed(labels)}."
+            )
+        if spec.decodes_answer and own[0].label not in (LEFT, RIGHT):
+            raise DataError(
+                f"{_where(trial)} has the label {own[0].label!r}, but labels are 1 (left) and 2 (right). "
+                "For more classes, use analysis.cross_decode."
+            )
+        _check_same([trial, *own], "task", "an event belongs to its trial's task")
+    events = [points[point] for points in observations for point in spec.points]
+    for field in ("entity_id", "feature_ids"):
+        _check_same(events, field, "a block's events must hold the same features in the same order")
+    ids = events[0].feature_ids
+    if not ids or len(set(ids)) < len(ids):
+        raise DataError(
+            f"the feature_ids of {_where(events[0])} must be distinct, and at least one."
+        )
+    for event in events:
+        if event.features.shape != (len(ids),):
+            raise DataError(
+                f"{_where(event)} has features of shape {event.features.shape} at {event.point}, "
+                f"but {len(ids)} feature_ids."
+            )
+        if not np.isfinite(event.features).all():
+            bad = np.flatnonzero(~np.isfinite(event.features))[0]
+            raise DataError(
+                f"feature {ids[bad]!r} of {_where(event)} is {event.features[bad]} at {event.point}, "
+                "but features must be finite."
+            )
+
+
+def _observed(
+    trials: Sequence[ProbeTrial], observations: Sequence[dict[str, ProbeEvent]], spec: DecoderSpec
+) -> Observed:
+    first, point = trials[0], spec.points[0]
+    if spec.decodes_answer:
+        labels = [int(points[point].label) for points in observations]
+    else:
+        labels = [trial.variables[str(spec.label)] for trial in trials]
+    return Observed(
+        first.target_id,
+        first.task,
+        int(first.block_id),
+        np.array([trial.trial_id for trial in trials]),
+        np.array(labels),
+        np.array([trial.native_score for trial in trials], dtype=float),
+        observations[0][point].feature_ids,
+        {point: Rows([points[point].features for points in observations]) for point in spec.points},
+        {
+            p: np.array([t.ceilings.get(p, math.nan) for t in trials], dtype=float)
+            for p in spec.points
+        },
+    )

@@ -1,0 +1,132 @@
+"""The audit: how well a linear readout recovers the label at each point of each block."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+
+import numpy as np
+
+from brainlesslab.analysis.arrays import BoolArray
+from brainlesslab.analysis.parallel import scheduled
+from brainlesslab.analysis.permutation import permutation_p
+from brainlesslab.audit.audit import Audit
+from brainlesslab.audit.by_hand import from_objects
+from brainlesslab.audit.fit import draw_rounds, fit_point
+from brainlesslab.audit.memory import allowance
+from brainlesslab.audit.observed import Observed, from_result, split_block
+from brainlesslab.audit.patterns import patterns
+from brainlesslab.audit.results import DecoderResult
+from brainlesslab.display.progress import tracked
+from brainlesslab.errors import DataError
+from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES, DEFAULT, DecoderSpec
+from brainlesslab.recording.events import Events, ProbeEvent, ProbeTrial, ProbeTrials
+from brainlesslab.recording.result import Result
+
+
+def decode(
+    events: Iterable[ProbeEvent] | Result,
+    trials: Iterable[ProbeTrial] | None = None,
+    *,
+    points: Sequence[str] = DEFAULT.points,
+    fit_trials: int = DEFAULT.fit_trials,
+    validation_trials: int = DEFAULT.validation_trials,
+    evaluation_trials: int = DEFAULT.evaluation_trials,
+    lambdas: Sequence[float] = DEFAULT.lambdas,
+    permutations: int = DEFAULT.permutations,
+    split_seed: int = DEFAULT.split_seed,
+    permutation_seed: int = DEFAULT.permutation_seed,
+    label: str | None = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    memory_budget_bytes: int = DECODE_BUDGET_BYTES,
+    progress: bool | None = None,
+) -> Audit:
+    """Fit a ridge decoder to each block at each point, and test it against shuffled labels.
+
+    Takes a result's `events` and `probe_trials`, the result alone, or events and trials built by hand.
+    `memory_budget_bytes` bounds the working memory of all threads, beyond the input and the audit.
+    """
+    spec = DecoderSpec(
+        points=points,  # type: ignore[arg-type]
+        fit_trials=fit_trials,
+        validation_trials=validation_trials,
+        evaluation_trials=evaluation_trials,
+        lambdas=lambdas,  # type: ignore[arg-type]
+        permutations=permutations,
+        split_seed=split_seed,
+        permutation_seed=permutation_seed,
+        label=label,
+    )
+    blocks, widest = _blocks(events, trials, spec)
+    allowed = allowance(widest, spec, threads, memory_budget_bytes)
+    work = partial(audit_block, spec=spec, rounds_at_once=allowed.rounds_at_once)
+    audited = tracked(
+        scheduled(work, blocks, allowed.threads, executor), len(blocks), "Decoding", progress
+    )
+    return Audit(spec, tuple(result for block in audited for result in block))
+
+
+def _blocks(
+    events: Iterable[ProbeEvent] | Result, trials: Iterable[ProbeTrial] | None, spec: DecoderSpec
+) -> tuple[Sequence[Observed], int]:
+    """The blocks, and the most features that any has."""
+    if isinstance(events, Result):
+        trials = events.probe_trials if trials is None else trials
+        events = events.events
+    if (
+        isinstance(events, Events)
+        and isinstance(trials, ProbeTrials)
+        and events.result is trials.result
+    ):
+        return from_result(events.result, spec), max(
+            target.count for target in events.result.targets
+        )
+    if trials is None:
+        raise DataError("decode needs the events' trials too: decode(events, trials).")
+    blocks = from_objects(events, trials, spec)
+    return blocks, max(len(block.feature_ids) for block in blocks)
+
+
+def audit_block(block: Observed, spec: DecoderSpec, rounds_at_once: int) -> list[DecoderResult]:
+    split = split_block(block.labels, block.target_id, block.block_id, spec)
+    rounds = draw_rounds(split, block.block_id, spec, rounds_at_once)
+    scored = {point: fit_point(block.features[point], split, rounds, spec) for point in spec.points}
+    best_null = np.max([each.null for each in scored.values()], axis=0)
+    tested, left = split.evaluation, split.left[split.evaluation]
+    own_answer = spec.decodes_answer
+    ids = [block.trial_ids[rows] for rows in split.parts]
+
+    def by_class(flags: BoolArray, left: BoolArray = split.left) -> tuple[float, float]:
+        return float(flags[left].mean()), float(flags[~left].mean())
+
+    def result(point: str) -> DecoderResult:
+        fitted, correct, control, null = scored[point]
+        found = patterns(block.features[point])
+        ceiling = float(block.ceilings[point][tested].mean())
+        return DecoderResult(
+            target_id=block.target_id,
+            task=block.task,
+            block_id=block.block_id,
+            point=point,
+            accuracy=correct / len(tested),
+            balanced_accuracy=sum(by_class(fitted.predictions == block.labels[tested], left)) / 2,
+            native_accuracy=float(block.native_scores[tested].mean()) if own_answer else None,
+            constant_accuracy=split.constant_accuracy,
+            ceiling_accuracy=round(ceiling, 12) if own_answer and np.isfinite(ceiling) else None,
+            corrected_p_value=permutation_p(correct, best_null),
+            distinct_patterns=len(np.unique(found.first)),
+            seen_fraction=found.seen_fraction(split),
+            classes=(split.classes[0].item(), split.classes[1].item()),
+            silent_fractions=by_class(found.silent),
+            saturated_fractions=by_class(found.saturated),
+            control_policy=block.control_policy,
+            feature_ids=block.feature_ids,
+            fit_trial_ids=ids[0],
+            validation_trial_ids=ids[1],
+            evaluation_trial_ids=ids[2],
+            permutation_correct=control,
+            null_correct=null,
+            fitted=fitted,
+        )
+
+    return [result(point) for point in spec.points]

@@ -1,0 +1,112 @@
+"""What an audit shows, and what could mislead in it, in plain words."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+import attrs
+import numpy as np
+
+from brainlesslab.analysis.arrays import BoolArray
+from brainlesslab.analysis.intervals import LEVEL, block_interval
+from brainlesslab.audit.across import Blocks, column, significant_blocks
+from brainlesslab.errors import listed
+
+LEAK_LEVEL = (
+    0.001  # over the whole audit: this finding alleges a fault, so it must rarely be chance
+)
+
+MEANINGS = {
+    "leak": "Accuracy is significantly above the ceiling, so the label has leaked into the features",
+    "decodable": "More blocks decode significantly than chance would give",
+    "not_shown": "No more blocks decode significantly than chance would give",
+    "unused": "The label is decodable, yet the controller's own answers cannot be told from chance, "
+    "and decodable never means used",
+    "silent": "The network is silent, so chance there says that nothing fired and not that the cue is "
+    "gone, and accuracy may rest on one class falling silent",
+    "saturated": "The network is saturated, with nearly every unit fully active",
+    "seen": "Most evaluation patterns also occur among the fit trials, so accuracy shows that a few "
+    "fixed trajectories differ, not that a memory withstands noise",
+    "penalty_edge": "The strictly best penalty lies at an end of the grid, so wider lambdas may decode "
+    "better",
+}
+
+
+@attrs.frozen(repr=False)
+class Finding:
+    kind: str  # a key of MEANINGS
+    target_id: str
+    point: str
+    evidence: str
+
+    def __repr__(self) -> str:
+        return f"{MEANINGS[self.kind]}: {self.target_id} at {self.point} ({self.evidence})."
+
+
+def find(groups: Sequence[Blocks], lambdas: Sequence[float]) -> list[Finding]:
+    """The findings for each target's blocks at each point, the gravest kind first."""
+    found = [
+        Finding(kind, blocks[0].target_id, blocks[0].point, evidence)
+        for blocks in groups
+        for kind, evidence in _examine(blocks, lambdas, LEAK_LEVEL / len(groups))
+    ]
+    return sorted(found, key=lambda finding: list(MEANINGS).index(finding.kind))
+
+
+def sentences(findings: Iterable[Finding], most: int = 4) -> list[str]:
+    """A sentence for each kind of finding, naming up to `most` places."""
+    places: dict[str, list[str]] = {}
+    for each in findings:
+        places.setdefault(each.kind, []).append(
+            f"{each.target_id} at {each.point} ({each.evidence})"
+        )
+    return [f"{MEANINGS[kind]}: {listed(own, most, '; ')}." for kind, own in places.items()]
+
+
+def _examine(
+    blocks: Blocks, lambdas: Sequence[float], leak_level: float
+) -> Iterator[tuple[str, str]]:
+    from scipy.special import bdtrc
+
+    count, trials = len(blocks), len(blocks) * len(blocks[0].evaluation_trial_ids)
+    accuracy, ceiling = column(blocks, "accuracy").mean(), column(blocks, "ceiling_accuracy").mean()
+    # Without a leak no trial is right more often than the ceiling, whatever its block's network.
+    if accuracy > ceiling and bdtrc(round(accuracy * trials) - 1, trials, ceiling) < leak_level:
+        yield "leak", f"{accuracy:.3f} against {ceiling:.3f}"
+    if blocks[0].control_policy:
+        return
+    passed = significant_blocks(blocks)
+    if passed is not None:
+        decodable = passed > 0 and bdtrc(passed - 1, count, LEVEL) <= LEVEL + 1e-12
+        yield "decodable" if decodable else "not_shown", f"{passed} of {count}"
+        if decodable and _natively_at_chance(blocks):
+            yield "unused", f"{accuracy:.3f} against {column(blocks, 'native_accuracy').mean():.3f}"
+    for kind in ("silent", "saturated"):
+        shares = column(blocks, f"{kind}_fractions") > 0.5
+        if shares.any():
+            yield kind, _by_class(shares, blocks[0].classes)
+    if (seen := column(blocks, "seen_fraction").mean()) > 0.5:
+        yield "seen", f"{seen:.0%}"
+    if len(lambdas) > 1:
+        scores = np.array([block.fitted.validation_accuracies for block in blocks])
+        alone_best = (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) == 1
+        for edge in (min(lambdas), max(lambdas)):
+            at_edge = (alone_best & (scores.argmax(axis=1) == lambdas.index(edge))).sum()
+            if 2 * at_edge > count:
+                yield "penalty_edge", f"{edge:g} in {at_edge} of {count} blocks"
+
+
+def _natively_at_chance(blocks: Blocks) -> bool:
+    lead = column(blocks, "native_accuracy") - column(blocks, "constant_accuracy")
+    if len(blocks) == 1:
+        return bool(abs(lead[0]) < 2 * math.sqrt(0.5 / len(blocks[0].evaluation_trial_ids)))
+    low, high = block_interval(lead, (-1, 1))
+    return low <= 0 <= high
+
+
+def _by_class(flags: BoolArray, classes: Sequence[object]) -> str:
+    """`flags` is (blocks, 2)."""
+    counts = {"both classes": flags.all(axis=1).sum()}
+    counts |= {f"only label {classes[k]}": (flags[:, k] & ~flags[:, 1 - k]).sum() for k in (0, 1)}
+    return (
+        ", ".join(f"{name} in {n}" for name, n in counts.items() if n) + f" of {len(flags)} blocks"
+    )

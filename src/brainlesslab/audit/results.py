@@ -1,0 +1,79 @@
+"""What is kept of one block at one point."""
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab.analysis.permutation import permutation_p
+
+
+def _array() -> Any:
+    return attrs.field(eq=attrs.cmp_using(eq=np.array_equal), hash=False, repr=False)
+
+
+@attrs.frozen(kw_only=True)
+class Fitted:
+    """The decoder. It predicts left where (x - centre) / scale @ weights + intercept >= -1e-9."""
+
+    weights: FloatArray = _array()
+    intercept: float
+    centre: FloatArray = _array()
+    scale: FloatArray = _array()
+    regularisation: float
+    validation_accuracies: FloatArray = _array()  # in the order of `lambdas`
+    predictions: Array = _array()  # labels, in the order of `evaluation_trial_ids`
+
+
+@attrs.frozen(kw_only=True)
+class DecoderResult:
+    """Accuracies are on the evaluation trials."""
+
+    target_id: str
+    task: str
+    block_id: int
+    point: str
+    accuracy: float
+    balanced_accuracy: float
+    native_accuracy: (
+        float | None
+    )  # the controller's own answer; None when decoding another variable
+    constant_accuracy: float  # always answering the fit trials' majority
+    ceiling_accuracy: float | None  # an ideal observer of the inputs so far
+    corrected_p_value: float  # over the block's points, by the maximum statistic
+    distinct_patterns: int
+    seen_fraction: float  # evaluation trials whose exact features are among the fit trials
+    classes: tuple[Any, Any] = attrs.field(repr=False)  # the labels called left and right
+    silent_fractions: tuple[float, float] = attrs.field(repr=False)  # of each class's trials
+    saturated_fractions: tuple[float, float] = attrs.field(repr=False)
+    control_policy: bool = attrs.field(repr=False)
+    feature_ids: Sequence[Hashable] = attrs.field(repr=False)
+    fit_trial_ids: IntArray = _array()
+    validation_trial_ids: IntArray = _array()
+    evaluation_trial_ids: IntArray = _array()
+    permutation_correct: Array = _array()  # counts, which take a quarter of the room of accuracies
+    null_correct: Array = _array()
+    fitted: Fitted = attrs.field(repr=False)
+
+    @property
+    def permutation_accuracies(self) -> FloatArray:
+        """The control: decoders fitted to shuffled labels, against the true evaluation labels."""
+        return self.permutation_correct / len(self.evaluation_trial_ids)
+
+    @property
+    def permutation_accuracy(self) -> float:
+        return (
+            float(self.permutation_accuracies.mean()) if len(self.permutation_correct) else math.nan
+        )
+
+    @property
+    def null_accuracies(self) -> FloatArray:
+        """The test: the same decoders, against evaluation labels that were shuffled too."""
+        return self.null_correct / len(self.evaluation_trial_ids)
+
+    @property
+    def p_value(self) -> float:
+        return permutation_p(self.accuracy, self.null_accuracies)

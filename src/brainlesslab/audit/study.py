@@ -1,0 +1,47 @@
+"""A whole study: the audit that a protocol asks for, and the tables that answer it."""
+
+from concurrent.futures import Executor
+
+import attrs
+
+from brainlesslab import checks
+from brainlesslab.audit.audit import Audit
+from brainlesslab.audit.decode import decode
+from brainlesslab.audit.preflight import is_audited
+from brainlesslab.display.table import Table
+from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.protocol.plan import Plan
+from brainlesslab.recording.result import Result
+
+
+def reference_of(plan: Plan, against: str | None = None) -> str | None:
+    """The target that the others are contrasted with: the first, unless they lie along a curve."""
+    if against is not None:
+        checks.choice("target", against, plan.targets)
+    if len(plan.targets) == 1:
+        return None
+    return against or (None if plan.curve_axes() else next(iter(plan.targets)))
+
+
+def audit_of(
+    result: Result,
+    spec: DecoderSpec,
+    budget: int,
+    threads: int | None,
+    executor: Executor | None = None,
+) -> Audit | None:
+    """None where the run leaves nothing to decode."""
+    if not is_audited(result.targets, result.recording):
+        return None
+    settings = attrs.asdict(spec)
+    return decode(
+        result, **settings, memory_budget_bytes=budget, threads=threads, executor=executor
+    )
+
+
+def study_tables(result: Result, audit: Audit | None, reference: str | None) -> list[Table]:
+    if audit is None:
+        return result.tables()
+    summary, findings = audit.tables()
+    contrasts = [] if reference is None else [audit.contrast_table(reference)]
+    return [*result.tables(), summary, *contrasts, findings]
