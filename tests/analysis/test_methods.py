@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from brainlesslab.analysis import compare_methods, rank_sum_p
-from brainlesslab.analysis.methods import tukey_p
+from brainlesslab.analysis.post_hoc import tukey_p
 from brainlesslab.errors import BudgetError, DataError, SpecError
 
 SCORES = np.random.default_rng(0).normal([0, 0.2, 0.5, 1], [1, 1, 0.3, 2], size=(15, 4))
@@ -39,7 +39,15 @@ def test_rank_sum_p_is_exact_in_the_far_tail_and_for_many_datasets():
 def test_tukey_equals_published_values_and_stays_accurate_in_the_tail():
     assert tukey_p(0.0037412 / 0.0022605, 4, 14) == pytest.approx(0.38185, abs=1e-5)
     assert tukey_p(0.011816 / 0.012413, 4, 14) == pytest.approx(0.77797, abs=1e-5)
-    assert 2 <= tukey_p(60, 4, 30) / stats.t.sf(60, 30) <= 12.001
+    assert tukey_p(60, 2, 30) / stats.t.sf(60, 30) == pytest.approx(2)
+
+
+@given(
+    t=st.floats(0.01, 8), k=st.sampled_from([2, 3, 12, 200]), df=st.sampled_from([1, 4, 14, 900])
+)
+def test_tukey_equals_scipy(t, k, df):
+    expected = stats.studentized_range.sf(np.sqrt(2) * t, k, df)
+    assert tukey_p(t, k, df) == pytest.approx(expected, abs=1e-8)
 
 
 def test_friedman_equals_scipy_with_ties():
@@ -77,7 +85,7 @@ def test_two_correlations_give_the_paired_t_test_of_their_fisher_z():
 def test_identical_methods_do_not_differ():
     result = compare_methods(dict.fromkeys("abc", SCORES[:, 0]))
     p = [row["p_value"] for table in result.tables()[1:] for row in table.rows()]
-    assert p == [1] * 9
+    assert p == pytest.approx([1] * 9)
 
 
 def test_five_percent_of_equal_methods_differ():

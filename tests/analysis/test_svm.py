@@ -8,10 +8,11 @@ from brainlesslab.analysis import svm
 
 @pytest.mark.parametrize("width", [5, 59, 200])
 @pytest.mark.parametrize("scale", [0.001, 1])
-def test_predictions_equal_libsvm(width, scale):
+@pytest.mark.parametrize("copied", [0, 1])
+def test_predictions_equal_libsvm(width, scale, copied):
     rng = np.random.default_rng(0)
     train, test = scale * rng.normal(size=(2, 60, width))
-    train[1] = train[0]
+    train[1] = train[copied]
     y = train[:, 0] / scale + rng.normal(size=60)
     classes = y.argsort().argsort() // 20
     exact = {"kernel": "linear", "tol": 1e-9}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -14,54 +14,17 @@ from scipy import special
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import FloatArray, IntArray
 from brainlesslab.analysis.permutation import holm
+from brainlesslab.analysis.post_hoc import MAX_METHODS, rank_sum_p, tukey_p
 from brainlesslab.analysis.similarity.matrices import numbers
 from brainlesslab.display.table import Table, Tabular
-from brainlesslab.errors import BudgetError, DataError
+from brainlesslab.errors import DataError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MAX_METHODS = 200
-MAX_RANK_SUM = 200_000  # datasets x (methods - 1)
+__all__ = ["MethodComparison", "compare_methods", "paired_plot", "rank_sum_p"]
+
 TESTS = ("friedman", "anova")
-
-
-def rank_sum_p(difference: float, methods: int, datasets: int) -> float:
-    """The exact two-sided p of a difference between two methods' rank sums (Eisinga et al., 2017).
-
-    Ties can make the difference a half-integer, which takes the mean of its neighbours' p.
-    """
-    k, n = checks.whole("methods", methods, 2, MAX_METHODS), checks.whole("datasets", datasets, 1)
-    tails = _rank_sum_tails(k, n)
-    halves = 2 * abs(checks.real("difference", difference, -n * (k - 1), n * (k - 1)))
-    if abs(halves - round(halves)) > 1e-6:
-        raise checks.refusal(
-            "difference", difference, "a multiple of 0.5: a difference of rank sums, not mean ranks"
-        )
-    return float(tails[round(halves) // 2] + tails[(round(halves) + 1) // 2]) / 2
-
-
-@lru_cache(maxsize=8)
-def _rank_sum_tails(k: int, n: int) -> FloatArray:
-    """P(|D| >= d) for d from 0 to n (k - 1)."""
-    if n * (k - 1) > MAX_RANK_SUM:
-        raise BudgetError(
-            f"the exact test of {k} methods on {n:,} datasets is past its limit: datasets times "
-            f"(methods - 1) must be at most {MAX_RANK_SUM:,}. Average related datasets first."
-        )
-    steps = np.arange(1 - k, k)
-    one = np.where(steps == 0, 0, k - np.abs(steps)) / (k * (k - 1))
-    # Direct convolution keeps the far tail accurate, which a Fourier transform would not.
-    mass = one
-    for bit in f"{n:b}"[1:]:
-        mass = np.convolve(mass, mass)
-        mass = np.convolve(mass, one) if bit == "1" else mass
-        cut = int(np.argmax(mass > 0))  # the ends underflow
-        mass = mass[cut : len(mass) - cut]
-    tails = np.zeros(n * (k - 1) + 1)
-    tails[: len(mass) // 2 + 1] = 2 * mass[::-1].cumsum()[len(mass) // 2 :: -1]
-    tails[0] = 1
-    return tails.clip(np.finfo(float).tiny, 1)
 
 
 @attrs.frozen
@@ -145,7 +108,7 @@ class MethodComparison(Tabular):
         (n, k), (a, b, names) = self.scores.shape, self._pairs()
         differences = self._values[:, a] - self._values[:, b]
         means, errors = differences.mean(axis=0), differences.std(axis=0, ddof=1) / np.sqrt(n)
-        p = [tukey_p(_ratio(abs(d), e), k, n - 1) for d, e in zip(means, errors, strict=True)]
+        p = tukey_p(list(map(_ratio, np.abs(means), errors)), k, n - 1)
         columns = {"difference": means, "standard_error": errors, "p_value": p}
         title = f"{self.measure}: Tukey's tests{self._scale}, a minus b"
         return Table(f"{self.measure}_tukey", names | columns, title)
@@ -208,17 +171,6 @@ def paired_plot(scores: FloatArray, methods: Sequence[str], measure: str, ax: Ax
     ax.set_ylabel(plots.label(measure))
     ax.legend([lines[0], mean], ["a dataset", "mean"], frameon=False, fontsize="small")
     return ax
-
-
-def tukey_p(t: float, methods: int, df: int) -> float:
-    """The chance that the studentised range of `methods` means exceeds sqrt(2) t."""
-    from scipy.stats import studentized_range
-
-    # SciPy takes the tail as 1 minus an integral, which is all rounding below about 1e-12. The
-    # single t test and its Bonferroni correction bound it exactly.
-    single = 2 * special.stdtr(df, -t)
-    tail = studentized_range.sf(np.sqrt(2) * t, methods, df)
-    return float(np.clip(tail, single, min(1, single * methods * (methods - 1) / 2)))
 
 
 def _ratio(effect: float, error: float) -> float:

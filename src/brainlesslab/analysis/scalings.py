@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from brainlesslab import checks
 from brainlesslab.analysis import svm
@@ -128,12 +129,11 @@ def compare_scalings(
             "datasets", datasets, "a dictionary of at least one name and its Dataset"
         )
     split = [_split(str(name), dataset, estimator, cv) for name, dataset in datasets.items()]
-    with thread_pool(thread_count(threads)) as pool:
+    workers, pending = thread_count(threads), zip(datasets.values(), split, strict=True)
+    with thread_pool(workers) as pool:
         results = [
-            _evaluate(dataset, its_folds, estimator, pool)
-            for dataset, its_folds in tracked(
-                zip(datasets.values(), split, strict=True), len(split), "Datasets", progress
-            )
+            _evaluate(dataset, its_folds, estimator, pool, workers)
+            for dataset, its_folds in tracked(pending, len(split), "Datasets", progress)
         ]
     mse, r, seconds = np.transpose(results, (2, 0, 1))
     dropped = np.array([dataset.missing.sum() for dataset in datasets.values()])
@@ -173,7 +173,7 @@ def _check_estimator(estimator: Any, kind: str) -> None:
 
 
 def _evaluate(
-    dataset: Dataset, its_folds: list[Fold], estimator: Any, pool: Executor
+    dataset: Dataset, its_folds: list[Fold], estimator: Any, pool: Executor, workers: int
 ) -> list[tuple[float, float, float]]:
     """The mse, r and seconds of each rescaling."""
     x, classes = dataset.features, dataset.kind == "classes"
@@ -182,7 +182,8 @@ def _evaluate(
     y[~dataset.missing] = codes(known) if classes else (known - known.mean()) / known.std(ddof=1)
     constant = np.full(width, width**-0.5)
     if estimator is None and width > len(x):
-        x, constant = _compact(x)
+        with threadpool_limits(workers):  # the pool is idle, so BLAS may have its cores
+            x, constant = _compact(x)
     truth = np.concatenate([y[test] for _, test in its_folds])
     results = []
     for scaling in SCALINGS:

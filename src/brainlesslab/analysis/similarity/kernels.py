@@ -151,7 +151,7 @@ def resampled_correlations(
     `values` is (RDMs, pairs), subjects first. They are ranked in each draw if `levels` has rows.
     """
     scores = np.full((len(draws), len(values) - subjects), np.nan)
-    counts = [np.int64(row.max()) + 1 for row in levels]
+    counts = [int(row.max()) + 1 for row in levels]
     for resample, draw in enumerate(draws):
         pairs, weights = _drawn_pairs(draw)
         if len(pairs) < 2:

@@ -61,7 +61,7 @@ def side(pairs: int) -> int:
 
 def triangle(matrix: Array) -> Array:
     """The entries above the diagonal, row by row."""
-    return matrix[~np.tri(len(matrix), dtype=bool)]
+    return np.asarray(matrix[~np.tri(len(matrix), dtype=bool)])
 
 
 def square(pairs: Array) -> Array:
@@ -69,7 +69,7 @@ def square(pairs: Array) -> Array:
     conditions = side(len(pairs))
     matrix = np.zeros((conditions, conditions), pairs.dtype)
     matrix[~np.tri(conditions, dtype=bool)] = pairs
-    return matrix + matrix.T  # type: ignore[no-any-return]
+    return matrix + matrix.T
 
 
 def condensed(name: str, rdm: ArrayLike) -> FloatArray:

@@ -167,7 +167,7 @@ def _in_jobs(
     threads: int | None,
 ) -> FloatArray:
     """Draw in this thread and score in the others, so that their number changes no result."""
-    size, workers = max(PAIRS_PER_JOB // pairs, 8), thread_count(threads)
+    size, workers = max(PAIRS_PER_JOB // pairs, 1), thread_count(threads)
     jobs = (draw(min(size, rounds - done)) for done in range(0, rounds, size))
     with ThreadPoolExecutor(workers) as pool:
         return np.concatenate(list(ordered_map(pool, score, jobs, 2 * workers))).clip(-1, 1)
