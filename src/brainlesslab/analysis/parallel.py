@@ -1,10 +1,10 @@
-"""Running independent jobs in order, with a bounded number in flight."""
+"""Running independent jobs, with a bounded number in flight."""
 
 import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache, partial
 from itertools import islice
@@ -16,6 +16,7 @@ from brainlesslab import checks
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
+Mapper = Callable[[Executor, Callable[[Any], Any], Iterable[Any], int], Iterator[Any]]
 
 MAX_THREADS = 1024
 REMOTE_IN_FLIGHT = 64
@@ -57,6 +58,26 @@ def ordered_map(
             done = futures.popleft().result()
             futures.extend(executor.submit(work, job) for job in islice(waiting, 1))
             yield done
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def finished_map(
+    executor: Executor, work: Callable[[Job], Done], jobs: Iterable[Job], in_flight: int
+) -> Iterator[Done]:
+    """As `ordered_map`, but in the order of finishing, so that a slow job holds up no other."""
+    waiting = iter(jobs)
+    futures: set[Future[Done]] = set()
+    try:
+        futures.update(executor.submit(work, job) for job in islice(waiting, in_flight))
+        while futures:
+            finished = wait(futures, return_when=FIRST_COMPLETED).done
+            # What has succeeded is handed over before a failure ends the rest.
+            future = min(finished, key=lambda each: each.exception() is not None)
+            futures.remove(future)
+            yield future.result()
+            futures.update(executor.submit(work, job) for job in islice(waiting, 1))
     finally:
         for future in futures:
             future.cancel()

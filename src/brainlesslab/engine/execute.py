@@ -1,37 +1,134 @@
-"""Scheduling a plan's blocks."""
+"""Scheduling a plan's blocks: on threads or on an executor, into memory or into a record."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextlib import closing
 from functools import partial
+from os import PathLike
+from typing import TypeVar
 
-from brainlesslab.analysis.parallel import ordered_map, thread_pool
+import attrs
+
+from brainlesslab import checks
+from brainlesslab.analysis.parallel import (
+    REMOTE_IN_FLIGHT,
+    Mapper,
+    finished_map,
+    one_blas_thread,
+    ordered_map,
+    thread_pool,
+)
 from brainlesslab.display.progress import tracked
 from brainlesslab.engine.block import Work, run_block
+from brainlesslab.errors import RecordError
 from brainlesslab.protocol.blocks import BlockPlan
+from brainlesslab.protocol.cost import block_cost
 from brainlesslab.protocol.plan import Plan
-from brainlesslab.protocol.resolve import ResolvedPlan, resolve
+from brainlesslab.protocol.resolve import OnDemand, ResolvedPlan, resolve
 from brainlesslab.protocol.specs import ExecutionSpec
+from brainlesslab.recording import manifest
 from brainlesslab.recording.block import BlockRecording
+from brainlesslab.recording.record import Record, block_bytes, block_name, folder_named
 from brainlesslab.recording.result import Result
+from brainlesslab.recording.writer import blocks_to_make, store, writing
+
+Made = TypeVar("Made")
 
 
 def execute(
-    plan: Plan, execution: ExecutionSpec | None = None, *, progress: bool | None = None
+    plan: Plan,
+    execution: ExecutionSpec | None = None,
+    *,
+    record: str | PathLike[str] | None = None,
+    executor: Executor | None = None,
+    in_flight: int = REMOTE_IN_FLIGHT,
+    progress: bool | None = None,
 ) -> Result:
-    """Run every block of `plan`. The result is the same for any threads and budget."""
-    resolved = resolve(plan, execution)
-    blocks = resolved.blocks
-    recordings = tracked(run_blocks(resolved, blocks), len(blocks), "Simulating", progress)
-    return Result(plan, resolved.targets, resolved.execution.recording, tuple(recordings))
+    """Run every block of `plan`. The result is the same for any threads, executor and budget.
+
+    With `record`, each block is written to that folder as it finishes, and blocks that are already
+    there are not run again. An `executor` is handed at most `in_flight` blocks at a time.
+    """
+    resolved = resolve(plan, execution, streamed=record is not None)
+    checks.whole("in_flight", in_flight, 1)
+    if executor is not None and not isinstance(executor, Executor):
+        raise checks.refusal(
+            "executor", executor, "a concurrent.futures.Executor (for Dask, client.get_executor())"
+        )
+    runner = Runner(resolved, executor, in_flight)
+    if record is not None:
+        with writing(folder_named("record", record), resolved) as opened:
+            _fill(opened, runner, progress)
+            return opened
+    with closing(runner.map(run_block, resolved.blocks, ordered_map)) as made:
+        recordings = tracked(made, len(resolved.blocks), "Simulating", progress)
+        # Arrays that come from another process are writable again until a new block takes them.
+        blocks = tuple(map(attrs.evolve, recordings))
+    return Result(plan, resolved.targets, resolved.execution.recording, blocks)
 
 
 def run_blocks(resolved: ResolvedPlan, blocks: Sequence[BlockPlan]) -> Iterator[BlockRecording]:
-    schedule = resolved.schedule
-    work = Work(resolved.execution.recording, schedule.chunk_room_bytes)
-    with thread_pool(schedule.threads) as pool:
-        if schedule.blocks_at_once == schedule.threads:
-            yield from ordered_map(
-                pool, partial(run_block, work=work), blocks, 2 * schedule.threads
-            )
-        else:
-            shared = work._replace(threads=schedule.threads, map=pool.map)
-            yield from (run_block(block, shared) for block in blocks)
+    return Runner(resolved).map(run_block, blocks, ordered_map)
+
+
+@attrs.frozen
+class Runner:
+    resolved: ResolvedPlan
+    executor: Executor | None = None
+    in_flight: int = REMOTE_IN_FLIGHT
+
+    def map(
+        self, make: Callable[[BlockPlan, Work], Made], blocks: Iterable[BlockPlan], mapper: Mapper
+    ) -> Generator[Made, None, None]:
+        schedule = self.resolved.schedule
+        work = Work(self.resolved.execution.recording, schedule.chunk_room_bytes)
+        if self.executor is not None:
+            job = partial(_on_worker, make, work, manifest.SIMULATION_VERSION)
+            yield from mapper(self.executor, job, blocks, self._affordable())
+            return
+        with thread_pool(schedule.threads) as pool:
+            if schedule.blocks_at_once == schedule.threads:
+                yield from mapper(pool, lambda b: make(b, work), blocks, 2 * schedule.threads)
+            else:
+                shared = work._replace(threads=schedule.threads, map=pool.map)
+                yield from (make(block, shared) for block in blocks)
+
+    def _affordable(self) -> int:
+        """Every block in flight may come back at once."""
+        execution = self.resolved.execution
+        firsts = self.resolved.blocks[:: self.resolved.plan.evaluation.blocks]
+        largest = max(block_cost(block, execution.recording).recording_bytes for block in firsts)
+        return max(1, min(self.in_flight, execution.memory_budget_bytes // largest))
+
+
+def _on_worker(
+    make: Callable[[BlockPlan, Work], Made], work: Work, version: int, block: BlockPlan
+) -> Made:
+    if version != manifest.SIMULATION_VERSION:
+        raise RecordError(
+            f"a worker has simulation version {manifest.SIMULATION_VERSION}, but this run has "
+            f"{version}, so their spikes would differ. Install the same brainlesslab everywhere."
+        )
+    with one_blas_thread():
+        return make(block, work)
+
+
+def _block_file(record_id: str, block: BlockPlan, work: Work) -> tuple[str, int, bytes]:
+    """Packed where it is simulated, so that little travels and workers need no disk."""
+    return block.target_id, block.block_id, block_bytes(run_block(block, work), record_id)
+
+
+def _fill(record: Record, runner: Runner, progress: bool | None) -> None:
+    needed, planned = blocks_to_make(record), runner.resolved.blocks
+    if not needed:
+        return
+    positions = {target.id: position for position, target in enumerate(record.targets)}
+    make = partial(_block_file, record.manifest.record_id)
+    blocks = OnDemand(len(needed), lambda index: planned[needed[index]])
+    try:
+        with closing(runner.map(make, blocks, finished_map)) as made:
+            files = ((block_name(positions[t], block_id), data) for t, block_id, data in made)
+            store(record, tracked(files, len(needed), "Simulating", progress))
+    except BaseException as error:
+        error.add_note(f"The finished blocks are kept in {record.folder}. Run again to resume.")
+        raise

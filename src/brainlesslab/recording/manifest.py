@@ -1,0 +1,169 @@
+"""A record's manifest: what was run, and by what. It names no file and no code."""
+
+import json
+import platform
+from collections.abc import Iterator, Mapping
+from functools import cache, cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from brainlesslab import checks
+from brainlesslab.errors import BudgetError, RecordError, SpecError
+from brainlesslab.protocol.documents import plain, plan_from
+from brainlesslab.protocol.frozen import digest
+from brainlesslab.protocol.plan import Plan
+from brainlesslab.protocol.resolve import MAX_BLOCKS, ResolvedPlan, ResolvedTarget, block_plan
+from brainlesslab.protocol.specs import Absent, ExecutionSpec, NodeSpec, TaskSpec
+from brainlesslab.recording import sealed
+
+FORMAT_VERSION = 1
+SIMULATION_VERSION = 1  # raised by any change that gives a plan a different recording
+MANIFEST = "manifest.json"
+MAX_MANIFEST_BYTES = 64 * 2**20
+
+
+@cache
+def software() -> dict[str, str]:
+    packages = {name: version(name) for name in ("brainlesslab", "numpy", "numba", "msgpack")}
+    system = f"{platform.system()} {platform.machine()}"
+    return packages | {"python": platform.python_version(), "system": system}
+
+
+@attrs.frozen(slots=False)
+class Manifest:
+    simulation_version: int
+    recording: str
+    plan: dict[str, Any]  # as it was written, whatever defaults a later release adds
+    targets: tuple[ResolvedTarget, ...]
+    software: tuple[dict[str, str], ...]  # each set-up that has added blocks
+
+    @classmethod
+    def of(cls, resolved: ResolvedPlan) -> "Manifest":
+        recording, plan = resolved.execution.recording, plain(resolved.plan)
+        return cls(SIMULATION_VERSION, recording, plan, resolved.targets, (software(),))
+
+    @property
+    def blocks(self) -> int:
+        """Per target."""
+        return int(self.plan["evaluation"]["blocks"])
+
+    @property
+    def trials(self) -> int:
+        """Per block."""
+        return int(self.plan["evaluation"]["trials_per_block"])
+
+    @cached_property
+    def _identity(self) -> dict[str, Any]:
+        """All that decides a block's content. The number of blocks does not."""
+        return {
+            "the simulation version": self.simulation_version,
+            "the recording mode": self.recording,
+            "the list of targets": [target.id for target in self.targets],
+            "evaluation": self.plan["evaluation"] | {"blocks": None},
+            "targets": self.plan["targets"],
+            "resolved": {target.id: plain(target) for target in self.targets},
+        }
+
+    @cached_property
+    def record_id(self) -> str:
+        """Every block and audit carries this."""
+        return digest(self._identity)
+
+    def difference(self, other: "Manifest") -> str | None:
+        """The first thing, other than their number, in which `other` wants different blocks."""
+        return next(_differences(self._identity, other._identity, ""), None)
+
+    def document(self) -> dict[str, Any]:
+        content = {
+            "format_version": FORMAT_VERSION,
+            "simulation_version": self.simulation_version,
+            "record_id": self.record_id,
+            "plan_hash": digest(self.plan),
+            "recording": self.recording,
+            "software": self.software,
+            "plan": self.plan,
+            "targets": plain(self.targets),
+        }
+        return content | {"checksum": digest(content)}
+
+    def write(self, folder: Path) -> None:
+        text = json.dumps(self.document(), indent=1).encode()
+        if len(text) > MAX_MANIFEST_BYTES:
+            raise BudgetError(f"the manifest would pass its limit of {MAX_MANIFEST_BYTES:,} bytes.")
+        sealed.write(folder / MANIFEST, [text])
+
+    def rebuilt_plan(self) -> Plan:
+        """A node or task that would not simulate here as it did then is `Absent`."""
+        same = self.simulation_version == SIMULATION_VERSION
+        targets = {}
+        for target in self.targets:
+            own = self.plan["targets"][target.id]
+            composition = dict(own["composition"])
+            for part, cls, key in ("node", NodeSpec, "parameters"), ("task", TaskSpec, "options"):
+                kind, settings = composition[part]["kind"], composition[part][key]
+                composition[part] = _spec(cls, checks.text("kind", kind), settings, same)
+            targets[target.id] = own | {"composition": composition}
+        return plan_from({"targets": targets, "evaluation": self.plan["evaluation"]})
+
+
+def _spec(cls: Any, kind: str, settings: object, same_simulation: bool) -> Any:
+    try:
+        return cls(kind if same_simulation else Absent(kind), settings)
+    except SpecError:
+        return cls(Absent(kind), settings)
+
+
+def _differences(old: Any, new: Any, place: str) -> Iterator[str]:
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        for key in {**old, **new}:
+            yield from _differences(old.get(key), new.get(key), f"{place}.{key}" if place else key)
+    elif repr(old) != repr(new):
+        yield f"{place} is {old!r:.200} there and {new!r:.200} here"
+
+
+def check_format(path: Path, found: object) -> None:
+    if checks.whole("format_version", found, 1) > FORMAT_VERSION:
+        raise RecordError(
+            f"{path} has format version {found}, but this brainlesslab reads versions up to "
+            f"{FORMAT_VERSION}. Upgrade brainlesslab."
+        )
+
+
+def read_manifest(folder: Path) -> tuple[Manifest, Plan]:
+    path = folder / MANIFEST
+    if not path.exists():
+        raise RecordError(
+            f"{folder} is not a record: there is no {path}. Give the folder that `run --out` or "
+            "execute(record=...) wrote."
+        )
+    with sealed.reading(path, "Restore it from a copy."):
+        if path.stat().st_size > MAX_MANIFEST_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_MANIFEST_BYTES:,} bytes")
+        document = json.loads(path.read_bytes())
+        check_format(path, document["format_version"])
+        if document.pop("checksum") != digest(document):
+            raise ValueError("its checksum does not match, so it was altered")
+        manifest = Manifest(
+            checks.whole("simulation_version", document["simulation_version"]),
+            ExecutionSpec(document["recording"]).recording,
+            document["plan"],
+            tuple(map(_target, document["targets"])),
+            tuple(checks.table("software", each) for each in document["software"]),
+        )
+        checks.whole("the number of blocks", len(manifest.targets) * manifest.blocks, 1, MAX_BLOCKS)
+        plan = manifest.rebuilt_plan()
+        counts = [block_plan(plan, target_id, 0).count for target_id in plan.targets]
+        if (
+            counts != [t.count for t in manifest.targets]
+            or document["record_id"] != manifest.record_id
+        ):
+            raise ValueError("it contradicts itself")
+        return manifest, plan
+
+
+def _target(document: dict[str, Any]) -> ResolvedTarget:
+    low, high = document["score_range"]
+    return ResolvedTarget(**document | {"score_range": (low, high)})
