@@ -22,7 +22,7 @@ from brainlesslab.analysis.pattern.graph import undirected, within_distance, wit
 from brainlesslab.analysis.pattern.local_ridge import LocalRidge
 from brainlesslab.analysis.pattern.model import PatternModel
 from brainlesslab.analysis.pattern.results import GlobalResult, RegionalResult, SearchlightResult
-from brainlesslab.analysis.pattern.schedule import scheduled
+from brainlesslab.analysis.pattern.schedule import side_by_side
 from brainlesslab.display.progress import tracked
 from brainlesslab.errors import DataError, SpecError
 
@@ -81,7 +81,7 @@ def run_global(
         raise DataError(CONSTANT)
     workers = min(thread_count(threads), max(2, FOLD_BYTES // dataset.features.nbytes))
     count, threaded = len(design.folds), _threaded(evaluation, len(dataset.feature_ids))
-    tested = scheduled(evaluation.test, design.folds, count, workers, threaded)
+    tested = side_by_side(evaluation.test, design.folds, count, workers, threaded)
     outcome = evaluation.outcome(list(tracked(tested, count, "Folds", progress)))
     if refit:
         outcome = outcome._replace(refit=evaluation.refit())
@@ -198,11 +198,13 @@ def _run_local(
             return [wanted.of(scored(ledger)) for ledger in ridge.ledgers(batch)]
 
         batches = list(ridge.batches(shared.values()))
-        parts.append(chain.from_iterable(scheduled(together, batches, len(batches), workers, True)))
+        parts.append(
+            chain.from_iterable(side_by_side(together, batches, len(batches), workers, True))
+        )
     if alone:
         threaded = _threaded(evaluation, sum(map(len, alone.values())) // len(alone))
         jobs = map(evaluation.on, alone.values())
-        parts.append(scheduled(partial(_attempt, wanted), jobs, len(alone), workers, threaded))
+        parts.append(side_by_side(partial(_attempt, wanted), jobs, len(alone), workers, threaded))
     done = tracked(chain(*parts), len(live), "Regions", progress)
     found = dict(zip([*shared, *alone], done, strict=True))
     outcomes = {name: found.get(key, CONSTANT) for key, name in enumerate(regions)}

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from sklearn.utils.parallel import Parallel, delayed
 
-from brainlesslab.analysis.parallel import ordered_map, thread_pool
+from brainlesslab.analysis.parallel import scheduled
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -14,7 +14,7 @@ Done = TypeVar("Done")
 LONG = 5.0  # seconds of work that repay starting processes
 
 
-def scheduled(
+def side_by_side(
     work: Callable[[Job], Done], jobs: Iterable[Job], count: int, workers: int, threaded: bool
 ) -> Iterator[Done]:
     """`work` for each of `count` jobs, in order.
@@ -24,8 +24,7 @@ def scheduled(
     to processes once it proves to be long.
     """
     if threaded:
-        with thread_pool(workers) as pool:
-            yield from ordered_map(pool, work, jobs, 2 * workers)
+        yield from scheduled(work, jobs, workers)
         return
     waiting, quickest = iter(jobs), float("inf")
     for finished, job in enumerate(waiting, 1):
