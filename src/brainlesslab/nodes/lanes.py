@@ -143,6 +143,28 @@ def bits(_: Any, lanes: Any) -> Any:
     )(lanes)
 
 
+@intrinsic
+def select(_: Any, chosen: Any, a: Any, b: Any) -> Any:
+    """a in the lanes whose bit is set in the byte `chosen`, and b in the others."""
+    signature, either = _operation(lambda builder, _, a, b: (a, b))(chosen, a, b)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        byte = context.cast(builder, values[0], chosen, types.uint8)
+        mask = builder.bitcast(byte, ir.VectorType(ir.IntType(1), WIDTH))
+        return builder.select(mask, *either(context, builder, signature, values))
+
+    return signature, generate
+
+
+@intrinsic
+def at_least_bits(_: Any, a: Any, b: Any) -> Any:
+    """A byte whose bit k says whether a >= b in lane k."""
+    return _operation(
+        lambda builder, a, b: builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(WIDTH)),
+        types.uint8,
+    )(a, b)
+
+
 def _define_operator(symbol: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:

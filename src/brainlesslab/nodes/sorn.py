@@ -141,7 +141,7 @@ class SornNetwork(Network):
 
     def learned(self, state: "State") -> "SornNetwork":
         receivers, senders, _ = self.synapses
-        weights = state.weights[0, :, 0] * state.scales[0, receivers, 0]
+        weights = state.weights[0, self._stepper.order.argsort(), 0] / state.totals[0, receivers, 0]
         alive = weights > 0
         synapses = Synapses(receivers[alive], senders[alive], weights[alive])
         return attrs.evolve(self, synapses=synapses, threshold_e=state.thresholds[0, :, 0].copy())

@@ -1,10 +1,12 @@
 """The SORN step, compiled, for eight trials side by side.
 
-STDP, normalisation and the next tick's recurrent drive share one pass over the synapses. The dense
-inhibitory loop is cut short in three ways, none of which changes a sum by a bit, so a trial never
-depends on its neighbours:
+STDP, normalisation and the next tick's recurrent drive share one pass over the synapses. Nothing is
+divided: a row of W_EE is stored unscaled beside its total, and what meets it is multiplied instead.
 
-- A sender that is silent in all eight trials is skipped.
+Work is cut short in four ways. None changes a sum by a bit, so a trial never depends on the others:
+
+- STDP skips a receiver that is silent in all eight trials.
+- The dense matrices skip a sender that is silent in all eight trials.
 - Inhibitory units see nearly the same drive, so in order of threshold the active ones are nearly a
   leading run. That run's inhibition is read from a table of running sums.
 - With n excitatory units active, only the first `reach[n]` inhibitory units can fire at all.
@@ -20,9 +22,8 @@ from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.compiled import kernel, part
 from brainlesslab.nodes.base import WIDTH, Learning
 from brainlesslab.nodes.lanes import (
-    add_product,
-    at_least,
-    bits,
+    select,
+    at_least_bits as at_least,
     load,
     maximum,
     side_by_side,
@@ -35,17 +36,23 @@ from brainlesslab.nodes.wiring import offsets
 if TYPE_CHECKING:
     from brainlesslab.nodes.sorn import SornNetwork
 
-TINY = 1e-300  # stands in for the total of an empty row
+FAR = 2.0**200  # a row whose total strays this far from 1 is scaled back, exactly
 
 
 class Wiring(NamedTuple):
     """Indices are unsigned, which spares a test for negative values at every access."""
 
-    senders: Array  # of each plastic synapse
-    rows: Array  # receiver i has the synapses rows[i] to rows[i + 1]
-    onto_e: FloatArray  # [-W_EI, W_input]
-    run_onto_e: FloatArray  # row k is -W_EI y with the first k inhibitory units active
-    onto_i: FloatArray  # W_IE
+    receivers: (
+        Array  # of each row of W_EE; rows are in order of length, which the processor predicts
+    )
+    rows: Array  # row r has the synapses rows[r] to rows[r + 1]
+    senders: Array  # of each synapse
+    input_starts: Array  # channel c has the links input_starts[c] to input_starts[c + 1]
+    input_units: Array
+    input_weights: FloatArray
+    w_ei: FloatArray
+    run_ei: FloatArray  # row k is W_EI y with the first k inhibitory units active
+    w_ie: FloatArray
     threshold_i: FloatArray
     reach: Array
 
@@ -60,19 +67,18 @@ class Rules(NamedTuple):
 
 
 class State(NamedTuple):
-    """Arrays of (groups, rows, WIDTH). Row i of W_EE is its stored `weights` times `scales[i]`."""
+    """For each group of trials. Row i of W_EE is its stored `weights` over `totals[i]`."""
 
     weights: FloatArray
-    scales: FloatArray
+    totals: FloatArray
     thresholds: FloatArray
-    recurrent: FloatArray  # W_EE x
-    activity: FloatArray  # x, y, and then the input
+    recurrent: FloatArray  # W_EE x, times the totals
+    spikes: Array  # x and y: a byte per unit, with a bit per trial
 
 
 class Scratch(NamedTuple):
-    new: FloatArray  # x' and y'
+    new: Array  # x' and y'
     field: FloatArray  # the drive through fixed weights
-    spikes: Array  # for each row of the activity, a bit per trial
     listed: Array  # the senders to visit
 
 
@@ -80,33 +86,40 @@ class Stepper:
     """A network laid out for the kernel."""
 
     def __init__(self, network: SornNetwork) -> None:
-        self.node = network.node
-        self.weights, self.thresholds = network.synapses.weights, network.threshold_e
+        self.node, self.thresholds = network.node, network.threshold_e
         self.count, (n_e, n_i) = network.readout.shape[1], network.w_ei.shape
-        onto_e = _in_fours(n_e, n_i + network.w_input.shape[1])
-        np.negative(network.w_ei, out=onto_e[:n_e, :n_i])
-        onto_e[:n_e, n_i:] = network.w_input
-        run_onto_e = np.zeros((n_i + 1, len(onto_e)))
-        np.cumsum(onto_e.T[:n_i], axis=0, out=run_onto_e[1:])
-        onto_i = _in_fours(n_i, n_e)
-        onto_i[:n_i] = network.w_ie
+        receivers, senders, weights = network.synapses
+        lengths = np.bincount(receivers, minlength=n_e)
+        by_length = lengths.argsort(kind="stable")
+        rows = by_length.argsort()[receivers]
+        self.order = rows.astype(np.min_scalar_type(n_e)).argsort(kind="stable")
+        self.weights, totals = weights[self.order], np.bincount(receivers, weights, n_e)
+        self.totals = np.where(self.node.normalise & (totals > 0), totals, 1)
+        w_ei, w_ie = (_in_fours(matrix) for matrix in (network.w_ei, network.w_ie))
+        run_ei = np.zeros((n_i + 1, len(w_ei)))
+        np.cumsum(w_ei.T, axis=0, out=run_ei[1:])
+        channels, input_units = np.nonzero(network.w_input.T)
         fewest_active = network.threshold_i / (network.w_ie.max(axis=1) * (1 + 1e-9) + 1e-200)
         fewest_from_here = np.minimum.accumulate(fewest_active[::-1])[::-1]
         self.wiring = Wiring(
-            network.synapses.senders.astype(np.uint32),
-            offsets(network.synapses.receivers, n_e).astype(np.uint64),
-            onto_e,
-            run_onto_e,
-            onto_i,
+            by_length.astype(np.uint32),
+            offsets(rows, n_e).astype(np.uint64),
+            senders[self.order].astype(np.uint32),
+            offsets(channels, network.w_input.shape[1]).astype(np.uint64),
+            input_units.astype(np.uint32),
+            network.w_input[input_units, channels].astype(float),
+            w_ei,
+            run_ei,
+            w_ie,
             network.threshold_i.astype(float),
             np.searchsorted(fewest_from_here, np.arange(n_e + 1), side="right"),
         )
 
     def start(self, trials: int) -> State:
-        n_e = len(self.thresholds)
-        silent = np.zeros(n_e + self.wiring.onto_e.shape[1])
-        values = self.weights, np.ones(n_e), self.thresholds, silent[:n_e], silent
-        return State(*(side_by_side(each, trials) for each in values))
+        values = self.weights, self.totals, self.thresholds, np.zeros(len(self.totals))
+        weights, totals, thresholds, recurrent = (side_by_side(each, trials) for each in values)
+        silent = np.zeros((len(weights), self.count), dtype=np.uint8)
+        return State(weights, totals, thresholds, recurrent, silent)
 
     def advance(self, state: State, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
         node = self.node
@@ -123,28 +136,26 @@ class Stepper:
         return raster
 
 
-def _in_fours(rows: int, columns: int) -> FloatArray:
-    return np.zeros((rows + -rows % 4, columns))
+def _in_fours(matrix: FloatArray) -> FloatArray:
+    return np.vstack([matrix, np.zeros((-len(matrix) % 4, matrix.shape[1]))])
 
 
 @kernel
 def _advance(
     wiring: Wiring, rules: Rules, state: State, inputs: FloatArray, noise: Array, raster: Array
 ) -> None:
-    rows = state.activity.shape[1]
-    room = np.empty((2 * rows + 5) * WIDTH)
+    count = raster.shape[2]
+    room = np.empty((count + 4) * WIDTH)
     skip = -np.int64(room.ctypes.data) // 8 % WIDTH
-    lanes = room[skip : skip - WIDTH].reshape(-1, WIDTH)
-    scratch = Scratch(
-        lanes[:rows], lanes[rows:], np.empty(rows, np.uint8), np.empty(rows + 1, np.uint32)
-    )
+    field = room[skip : skip - WIDTH].reshape(-1, WIDTH)
+    scratch = Scratch(np.empty(count, np.uint8), field, np.empty(count + 1, np.uint32))
     for g in range(len(state.weights)):
         group = State(
             state.weights[g],
-            state.scales[g],
+            state.totals[g],
             state.thresholds[g],
             state.recurrent[g],
-            state.activity[g],
+            state.spikes[g],
         )
         trials = slice(g * WIDTH, (g + 1) * WIDTH)
         _run(wiring, rules, group, scratch, inputs[trials], noise[trials], raster[trials])
@@ -161,114 +172,139 @@ def _run(
     raster: Array,
 ) -> None:
     trials, ticks, count = raster.shape
-    old, new, spikes = state.activity, scratch.new, scratch.spikes
+    old, new, field = state.spikes, scratch.new, scratch.field
+    everyone = (1 << trials) - 1  # the last group may have lanes to spare, which stay silent
     for tick in range(ticks):
+        _inhibit(wiring, old[len(state.totals) :], scratch, everyone)
         for trial in range(trials):
-            for c in range(inputs.shape[2]):
-                old[count + c, trial] = inputs[trial, tick, c]
-        _drive_excitatory(wiring, state, scratch, trials)
-        for trial in range(trials):
-            for i in range(noise.shape[2]):
-                scratch.field[i, trial] += rules.noise_sd * noise[trial, tick, i]
-        for i in range(len(state.thresholds)):
+            _excite(wiring, rules, inputs[trial, tick], noise[trial, tick], field[:, trial])
+        for i in range(len(state.totals)):
             threshold = load(state.thresholds, i)
-            fires = at_least(load(state.recurrent, i) + load(scratch.field, i), threshold)
-            store(new, i, fires)
-            store(state.thresholds, i, threshold + rules.eta_ip * (fires - rules.target_rate))
-        _fire_inhibitory(wiring, new if rules.immediate else old, scratch, trials)
-        if rules.eta_stdp:
-            _learn_and_transmit(wiring, rules, state, new)
-        else:
-            _transmit(wiring, state, new)
+            needed = (threshold + load(field, i)) * load(state.totals, i)
+            new[i] = fires = at_least(load(state.recurrent, i), needed) & everyone
+            rise, fall = rules.eta_ip * (1 - rules.target_rate), rules.eta_ip * -rules.target_rate
+            store(state.thresholds, i, threshold + select(fires, rise, fall))
+        _fire_inhibitory(wiring, new if rules.immediate else old, scratch, everyone)
+        for row in range(len(wiring.receivers)):
+            i = wiring.receivers[row]
+            if rules.eta_stdp and old[i] | new[i]:
+                _learn(wiring, rules, state, new, row)
+            else:
+                _transmit(wiring, state, new, row)
         for i in range(count):
-            store(old, i, load(new, i))
-            spikes[i] = bits(load(new, i))
+            old[i] = new[i]
         for trial in range(trials):
             own = np.uint8(1 << trial)
             for i in range(count):
-                raster[trial, tick, i] = np.uint8(spikes[i] & own) != 0
+                raster[trial, tick, i] = np.uint8(new[i] & own) != 0
 
 
 @part
-def _drive_excitatory(wiring: Wiring, state: State, scratch: Scratch, trials: int) -> None:
-    """field = W_input u - W_EI y."""
-    senders, everyone, run = state.activity[len(state.thresholds) :], (1 << trials) - 1, 0
-    while run < len(wiring.threshold_i) and bits(load(senders, run)) & everyone == everyone:
+def _inhibit(wiring: Wiring, y: Array, scratch: Scratch, everyone: int) -> None:
+    """field = W_EI y."""
+    run = 0
+    while run < len(y) and y[run] == everyone:
         run += 1
-    for i in range(len(wiring.onto_e)):
-        store(scratch.field, i, spread(wiring.run_onto_e[run, i]))
-    _add_drive(wiring.onto_e, senders, run, scratch, trials)
+    _drive(wiring.w_ei, wiring.run_ei[run], y, _list_active(y, run, scratch), scratch)
 
 
 @part
-def _fire_inhibitory(wiring: Wiring, x: FloatArray, scratch: Scratch, trials: int) -> None:
-    n_e, active, most = wiring.onto_i.shape[1], spread(0), 0.0
-    for i in range(n_e):
-        active = active + load(x, i)
-    store(scratch.field, 0, active)
-    for trial in range(trials):
-        most = max(most, scratch.field[0, trial])
-    for k in range(len(wiring.onto_i)):
-        store(scratch.field, k, spread(0))
-    reach = wiring.reach[int(most)]
-    _add_drive(wiring.onto_i[: reach + -reach % 4], x, 0, scratch, trials)
-    for k in range(len(wiring.threshold_i)):
-        store(scratch.new, n_e + k, at_least(load(scratch.field, k), wiring.threshold_i[k]))
+def _excite(wiring: Wiring, rules: Rules, u: FloatArray, z: Array, field: FloatArray) -> None:
+    """field -= W_input u + noise_sd z, for one trial."""
+    for c in range(len(u)):
+        if u[c]:
+            for link in range(wiring.input_starts[c], wiring.input_starts[c + 1]):
+                unit = wiring.input_units[link]
+                field[unit] = field[unit] - wiring.input_weights[link] * u[c]
+    for i in range(len(z)):
+        field[i] -= rules.noise_sd * z[i]
 
 
 @part
-def _add_drive(
-    matrix: FloatArray, x: FloatArray, first: int, scratch: Scratch, trials: int
+def _fire_inhibitory(wiring: Wiring, spikes: Array, scratch: Scratch, everyone: int) -> None:
+    x, field = spikes[: wiring.w_ie.shape[1]], scratch.field
+    senders, active = _list_active(x, 0, scratch), spread(0)
+    for j in scratch.listed[:senders]:
+        active = select(x[j], active + 1, active)
+    store(field, 0, active)
+    reach = 0
+    for lane in range(WIDTH):
+        reach = max(reach, wiring.reach[int(field[0, lane])])
+    _drive(wiring.w_ie[: reach + -reach % 4], None, x, senders, scratch)
+    y = scratch.new[len(x) :]
+    for k in range(len(y)):
+        y[k] = at_least(load(field, k), wiring.threshold_i[k]) & everyone if k < reach else 0
+
+
+@part
+def _list_active(spikes: Array, first: int, scratch: Scratch) -> int:
+    senders = np.uint64(0)
+    for j in range(np.uint64(first), np.uint64(len(spikes))):
+        scratch.listed[senders] = j
+        senders += np.uint64(spikes[j] != 0)
+    return np.int64(senders)
+
+
+@part
+def _drive(
+    matrix: FloatArray, base: FloatArray | None, spikes: Array, senders: int, scratch: Scratch
 ) -> None:
-    """field += matrix[:, first:] @ x[first:], four receivers at a time."""
-    field, listed, senders = scratch.field, scratch.listed, 0
-    for j in range(first, matrix.shape[1]):
-        listed[senders] = j
-        senders += bits(load(x, j)) & ((1 << trials) - 1) != 0
+    """field = base + the listed senders' part of matrix @ spikes, four receivers at a time."""
     for i in range(0, len(matrix), 4):
-        a, b, c, d = load(field, i), load(field, i + 1), load(field, i + 2), load(field, i + 3)
+        a = b = c = d = spread(0)
+        if base is not None:
+            a, b, c, d = a + base[i], b + base[i + 1], c + base[i + 2], d + base[i + 3]
         for n in range(senders):
-            j = listed[n]
-            sent = load(x, j)
-            a = add_product(a, matrix[i, j], sent)
-            b = add_product(b, matrix[i + 1, j], sent)
-            c = add_product(c, matrix[i + 2, j], sent)
-            d = add_product(d, matrix[i + 3, j], sent)
-        store(field, i, a)
-        store(field, i + 1, b)
-        store(field, i + 2, c)
-        store(field, i + 3, d)
+            j = scratch.listed[n]
+            a = select(spikes[j], a + matrix[i, j], a)
+            b = select(spikes[j], b + matrix[i + 1, j], b)
+            c = select(spikes[j], c + matrix[i + 2, j], c)
+            d = select(spikes[j], d + matrix[i + 3, j], d)
+        store(scratch.field, i, a)
+        store(scratch.field, i + 1, b)
+        store(scratch.field, i + 2, c)
+        store(scratch.field, i + 3, d)
 
 
 @part
-def _learn_and_transmit(wiring: Wiring, rules: Rules, state: State, new: FloatArray) -> None:
-    """STDP, normalisation, and W_EE x' for the next tick."""
-    old, weights = state.activity, state.weights
-    for i in range(len(state.scales)):
-        scale = load(state.scales, i)
-        gain, loss = rules.eta_stdp * load(new, i), -rules.eta_stdp * load(old, i)
-        total = drive = spread(0)
-        for synapse in range(wiring.rows[i], wiring.rows[i + 1]):
-            j = wiring.senders[synapse]
-            sent, weight = load(new, j), load(weights, synapse)
-            change = add_product(gain * load(old, j), loss, sent)
-            weight = where_positive(weight, maximum(weight * scale + change, 0))
-            store(weights, synapse, weight)
-            total = total + weight
-            drive = add_product(drive, weight, sent)
-        if rules.normalise:
-            scale = 1 / maximum(total, TINY)
-            store(state.scales, i, scale)
-        store(state.recurrent, i, drive * scale)
+def _learn(wiring: Wiring, rules: Rules, state: State, new: Array, row: int) -> None:
+    """STDP and normalisation on one row of W_EE, and its part of W_EE x' for the next tick."""
+    i, old = wiring.receivers[row], state.spikes
+    step = rules.eta_stdp * load(state.totals, i)
+    gain, loss = select(new[i], step, 0), select(old[i], step, 0)
+    total = drive = spread(0)
+    for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
+        j, weight = wiring.senders[synapse], load(state.weights, synapse)
+        change = select(old[j], gain, 0)
+        change = select(new[j], change - loss, change)
+        weight = where_positive(weight, maximum(weight + change, 0))
+        total = total + weight
+        drive = select(new[j], drive + weight, drive)
+        store(state.weights, synapse, weight)
+    store(state.recurrent, i, drive)
+    if rules.normalise:
+        store(state.totals, i, total)
+        if at_least(total, FAR) | at_least(1 / FAR, total):
+            _rescale(wiring, state, row)
 
 
 @part
-def _transmit(wiring: Wiring, state: State, new: FloatArray) -> None:
-    """W_EE x' for the next tick."""
-    for i in range(len(state.scales)):
-        drive = spread(0)
-        for synapse in range(wiring.rows[i], wiring.rows[i + 1]):
-            drive = add_product(
-                drive, load(state.weights, synapse), load(new, wiring.senders[synapse])
-            )
-        store(state.recurrent, i, drive * load(state.scales, i))
+def _rescale(wiring: Wiring, state: State, row: int) -> None:
+    i = wiring.receivers[row]
+    total = load(state.totals, i)
+    factor = select(at_least(total, FAR), 1 / FAR, select(at_least(1 / FAR, total), FAR, 1))
+    store(
+        state.totals, i, select(at_least(0, total), 1, total * factor)
+    )  # an empty row stays empty
+    store(state.recurrent, i, load(state.recurrent, i) * factor)
+    for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
+        store(state.weights, synapse, load(state.weights, synapse) * factor)
+
+
+@part
+def _transmit(wiring: Wiring, state: State, new: Array, row: int) -> None:
+    """One row's part of W_EE x' for the next tick."""
+    drive = spread(0)
+    for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
+        drive = select(new[wiring.senders[synapse]], drive + load(state.weights, synapse), drive)
+    store(state.recurrent, wiring.receivers[row], drive)
