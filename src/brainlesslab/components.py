@@ -1,5 +1,6 @@
 """What nodes and tasks share: a kind, typed settings, and a registry that finds them by name."""
 
+import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -14,6 +15,7 @@ class Component:
 
     __slots__ = ()
     kind: ClassVar[str]
+    required: ClassVar[tuple[str, ...]] = ()  # further attributes that a subclass must set
 
     def settings(self) -> dict[str, Any]:
         return attrs.asdict(self, recurse=False)  # type: ignore[arg-type]
@@ -81,6 +83,10 @@ class Registry(Mapping[str, type[C]], Generic[C]):
             raise checks.refusal(self.noun, cls, f"a name or a subclass of {self.base.__name__}")
         if "__attrs_attrs__" not in vars(cls) or not isinstance(getattr(cls, "kind", None), str):
             raise SpecError(f"{cls.__name__} needs @attrs.frozen above it and a `kind` string.")
+        missing = [name for name in cls.required if not hasattr(cls, name)]
+        if missing or inspect.isabstract(cls):
+            missing += sorted(cls.__abstractmethods__)  # type: ignore[attr-defined]
+            raise SpecError(f"{cls.__name__} must define {', '.join(missing)}.")
         if self.built_in.get(cls.kind, cls) is not cls:
             raise SpecError(f"{cls.__name__} needs its own `kind`: {cls.kind!r} is built in.")
         return cls

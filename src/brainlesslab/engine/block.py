@@ -7,13 +7,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array
+from brainlesslab.engine.closed_loop import ClosedLoop
 from brainlesslab.engine.probing import Probing
 from brainlesslab.errors import DataError
 from brainlesslab.nodes.base import WIDTH, Network
+from brainlesslab.protocol.batch import DIVERGED
 from brainlesslab.protocol.blocks import BlockPlan
 from brainlesslab.protocol.cost import block_cost
 from brainlesslab.protocol.seeds import Stream
 from brainlesslab.recording.block import BlockRecording
+from brainlesslab.tasks.base import ClosedLoopTask
 
 Map = Callable[[Callable[[Array], None], Iterable[Array]], Iterator[None]]
 
@@ -39,7 +42,8 @@ class Runner(Protocol):
 
 
 def run_block(block: BlockPlan, work: Work) -> BlockRecording:
-    runner: Runner = Probing(block, work.recording)
+    closed = isinstance(block.task, ClosedLoopTask)
+    runner: Runner = (ClosedLoop if closed else Probing)(block, work.recording)
     shared = None if block.evaluation.construction_scope == "trial" else block.network()
     wiring_ids = np.full(
         block.evaluation.trials_per_block, wiring_id(shared) if shared else 0, np.uint64
@@ -61,7 +65,7 @@ def run_block(block: BlockPlan, work: Work) -> BlockRecording:
     for trial in np.flatnonzero(~np.isfinite(recording.columns["activity"]))[:1]:
         raise DataError(
             f'the activity of trial {trial} in block {block.block_id} of "{block.target_id}" is not '
-            "finite. The network diverged: lower its gain or its learning rates."
+            f"finite. {DIVERGED}"
         )
     return recording
 

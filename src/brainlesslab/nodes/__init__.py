@@ -2,6 +2,8 @@
 
 from brainlesslab.components import Registry
 from brainlesslab.nodes.base import Node
+from brainlesslab.nodes.esn import Esn
+from brainlesslab.nodes.falandays import Falandays
 from brainlesslab.nodes.sorn import Sorn
 
-NODES: Registry[Node] = Registry(Node, "brainlesslab.nodes", [Sorn])
+NODES: Registry[Node] = Registry(Node, "brainlesslab.nodes", [Sorn, Esn, Falandays])

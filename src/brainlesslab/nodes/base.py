@@ -1,8 +1,10 @@
 """A node builds a network, and a network advances a batch of trials. The engine does the rest."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
+import attrs
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
@@ -10,6 +12,7 @@ from brainlesslab.components import Component
 from brainlesslab.errors import SpecError
 
 WIDTH = 8  # compiled kernels step this many trials at once, so batches come in multiples of it
+LARGE = 10**6  # bounds parameters far from overflow
 
 
 class Learning(NamedTuple):
@@ -24,11 +27,25 @@ class Footprint(NamedTuple):
     state_bytes: int  # per trial
 
 
+class CompiledStep(NamedTuple):
+    """`kernel(*arguments, inputs, noise, activity)` advances a state and fills in its activity."""
+
+    kernel: Callable[..., None]
+    arguments: tuple[Any, ...]
+    activity_type: type
+
+    def __call__(self, inputs: FloatArray, noise: Array, count: int) -> Array:
+        activity: Array = np.empty((*inputs.shape[:2], count), self.activity_type)
+        self.kernel(*self.arguments, inputs, noise, activity)
+        return activity
+
+
 class Network(ABC):
     """Fixed wiring. All that changes during a trial lives in a state, so threads can share this."""
 
     readout: FloatArray  # (2, count): the left and right effectors, as weights on the activity
     noise_units: int = 0  # standard normal draws wanted per tick
+    channels: int | None = None  # if set, other input is refused; kernels check no bounds
 
     @abstractmethod
     def start(self, trials: int) -> Any:
@@ -42,6 +59,14 @@ class Network(ABC):
         (trials, ticks, count). A trial must not depend on which others share its batch.
         """
 
+    def compiled_step(self, state: Any, learning: Learning) -> CompiledStep | None:
+        """The kernel behind a built-in `advance`, for a closed loop to call without Python."""
+        return None
+
+    def diverged(self, state: Any) -> bool:
+        """Whether the state has overflowed in a way that the activity does not show."""
+        return False
+
     def learned(self, state: Any) -> "Network":
         """A network that starts from what the one trial in `state` has learned."""
         raise SpecError(
@@ -51,7 +76,9 @@ class Network(ABC):
 
     def wiring(self) -> list[Array]:
         """The arrays that tell this network from another."""
-        return [value for value in vars(self).values() if isinstance(value, np.ndarray)]
+        fields = attrs.fields(type(self)) if attrs.has(type(self)) else ()
+        values = vars(self) | {field.name: getattr(self, field.name) for field in fields}
+        return [array for value in values.values() for array in _arrays(value)]
 
     def adjacency(self) -> Any:
         """(count, count), dense or sparse, non-zero between neighbouring units; None if unknown."""
@@ -59,6 +86,17 @@ class Network(ABC):
 
     def unit_types(self) -> list[str] | None:
         return None
+
+
+def _arrays(value: Any) -> Iterator[Array]:
+    if isinstance(value, np.ndarray):
+        yield value
+    elif hasattr(value, "tocoo"):  # a SciPy sparse matrix
+        entries = value.tocoo()
+        yield from (entries.row, entries.col, entries.data)
+    elif type(value) in (list, tuple, dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _arrays(item)
 
 
 class Node(Component, ABC):

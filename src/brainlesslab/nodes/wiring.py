@@ -1,8 +1,42 @@
 """Random connections and pools of units."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from brainlesslab.analysis.arrays import FloatArray, IntArray
+from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+
+
+class Links(NamedTuple):
+    """A sparse matrix by rows. Indices are unsigned, which spares kernels a test at every access."""
+
+    rows: Array  # receiver i has the links rows[i] to rows[i + 1]
+    senders: Array
+    weights: FloatArray
+
+    @classmethod
+    def of(cls, receivers: IntArray, senders: IntArray, weights: FloatArray, units: int) -> "Links":
+        """From entries in order of receiver."""
+        return cls(offsets(receivers, units).astype(np.uint64), senders.astype(np.uint32), weights)
+
+    @classmethod
+    def of_dense(cls, matrix: FloatArray) -> "Links":
+        receivers, senders = np.nonzero(matrix)
+        return cls.of(receivers, senders, matrix[receivers, senders].astype(float), len(matrix))
+
+    def sparse(self) -> Any:
+        """As a square SciPy matrix."""
+        from scipy import sparse
+
+        entries = self.weights.copy(), self.senders.astype(np.int64), self.rows.astype(np.int64)
+        return sparse.csr_array(entries, (len(self.rows) - 1,) * 2)
+
+    def dense(self) -> FloatArray:
+        """As a square array."""
+        units = len(self.rows) - 1
+        matrix = np.zeros((units, units))
+        matrix[np.arange(units).repeat(np.diff(self.rows).astype(int)), self.senders] = self.weights
+        return matrix
 
 
 def random_links(

@@ -1,17 +1,24 @@
 """Stepping a network: gain, interventions and noise, applied in one place for every node and task."""
 
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.errors import SpecError
-from brainlesslab.nodes.base import Learning, Network
-from brainlesslab.tasks.base import Policy
+from brainlesslab.errors import DataError, SpecError
+from brainlesslab.nodes.base import CompiledStep, Learning, Network
+from brainlesslab.tasks.base import Policy, Reflex
+
+if TYPE_CHECKING:
+    from brainlesslab.protocol.agent import Agent
 
 NEVER = 2**62
 SPAN_VALUES = 2**18  # bounds a trial's raster and noise per call, whatever the horizon
+DIVERGED = "The network diverged: lower its gain or its learning rates."
 
 
 def span_ticks(count: int) -> int:
@@ -28,6 +35,16 @@ class Conditions:
     freeze_thresholds: int = NEVER
     blind_input: int = NEVER
     shuffle_input: int = NEVER
+
+
+class Span(NamedTuple):
+    """Ticks over which the conditions hold still."""
+
+    ticks: slice  # among those asked for
+    gain: float
+    channel_orders: Array | None
+    noise: Array
+    learning: Learning
 
 
 def noise_draws(seeds: Array, first_tick: int, ticks: int, units: int) -> Array:
@@ -50,39 +67,65 @@ class Batch:
     ) -> None:
         self.network, self.conditions = network, conditions
         self.noise_seeds, self.channel_orders = noise_seeds, channel_orders
-        self.state = network.start(len(noise_seeds))
+        self.trials, self.count = len(noise_seeds), network.readout.shape[1]
+        self.state = network.start(self.trials)
         self.tick = 0
-        self._changes = sorted(set(attrs.astuple(conditions)[1:]) - {NEVER})
 
     def advance(self, stimuli: Array) -> Array:
         """The activity (trials, ticks, count) for the next stimuli (trials, ticks, channels)."""
-        end = self.tick + stimuli.shape[1]
-        cuts = [tick - self.tick for tick in self._changes if self.tick < tick < end]
-        if not cuts:
-            return self._span(stimuli)
-        return np.concatenate(
-            [self._span(span) for span in np.split(stimuli, cuts, axis=1)], axis=1
-        )
+        self.check_stimuli(stimuli.shape)
+        parts = [self._step(stimuli[:, span.ticks], span) for span in self.spans(stimuli.shape[1])]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
-    def respond(self, stimuli: Array) -> Array:
-        """The effectors (trials, ticks, 2) for the next stimuli."""
-        return effectors(self.network, self.advance(stimuli))
+    @property
+    def respond(self) -> Agent:
+        """These trials as a closed-loop task's controller."""
+        from brainlesslab.protocol.agent import Agent
 
-    def _span(self, stimuli: Array) -> Array:
-        network, now, tick = self.network, self.conditions, self.tick
-        if self.channel_orders is not None and tick >= now.shuffle_input:
-            stimuli = np.take_along_axis(stimuli, self.channel_orders[:, None], axis=2)
-        inputs = np.multiply(stimuli, now.gain * (tick < now.blind_input), dtype=float, order="C")
-        noise = noise_draws(self.noise_seeds, tick, inputs.shape[1], network.noise_units)
-        learning = Learning(tick < now.freeze_weights, tick < now.freeze_thresholds)
-        activity = network.advance(self.state, inputs, noise, learning)
-        expected = (*inputs.shape[:2], network.readout.shape[1])
-        if getattr(activity, "shape", None) != expected:
+        return Agent(self)
+
+    def check_stimuli(self, shape: tuple[int, ...]) -> None:
+        channels = self.network.channels
+        if (
+            len(shape) != 3
+            or shape[0] != self.trials
+            or 0 in shape
+            or channels not in (None, shape[2])
+        ):
             raise SpecError(
-                f"{type(network).__name__}.advance returned the shape {np.shape(activity)}, "
-                f"but must return (trials, ticks, count) = {expected}."
+                f"the task's stimuli have the shape {shape}, but must be (trials, ticks, channels) "
+                f"= ({self.trials}, 1 or more, {channels or 'one per name in channel_names'})."
             )
-        self.tick += inputs.shape[1]
+
+    def spans(self, ticks: int) -> Iterator[Span]:
+        """The next `ticks` ticks, cut where an intervention starts. The caller steps through each."""
+        now, first, end = self.conditions, self.tick, self.tick + ticks
+        starts = now.freeze_weights, now.freeze_thresholds, now.blind_input, now.shuffle_input
+        while (tick := self.tick) < end:
+            stop = min(end, tick + span_ticks(self.count), *(s for s in starts if s > tick))
+            yield Span(
+                slice(tick - first, stop - first),
+                now.gain * (tick < now.blind_input),
+                self.channel_orders if tick >= now.shuffle_input else None,
+                noise_draws(self.noise_seeds, tick, stop - tick, self.network.noise_units),
+                Learning(tick < now.freeze_weights, tick < now.freeze_thresholds),
+            )
+            self.tick = stop
+        if self.network.diverged(self.state):
+            raise DataError(f"the state is not finite after {end:,} ticks. {DIVERGED}")
+
+    def _step(self, stimuli: Array, span: Span) -> Array:
+        if span.channel_orders is not None:
+            stimuli = np.take_along_axis(stimuli, span.channel_orders[:, None], axis=2)
+        inputs = np.multiply(stimuli, span.gain, dtype=float, order="C")
+        activity = self.network.advance(self.state, inputs, span.noise, span.learning)
+        expected = (*inputs.shape[:2], self.count)
+        if getattr(activity, "shape", None) != expected:
+            found = getattr(activity, "shape", f"a {type(activity).__name__}")
+            raise SpecError(
+                f"{type(self.network).__name__}.advance returned {found}, but must return an "
+                f"array of the shape (trials, ticks, count) = {expected}."
+            )
         return activity
 
 
@@ -105,3 +148,8 @@ class PolicyNetwork(Network):
 
     def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
         return np.asarray(self.policy(inputs, noise, state), dtype=float)
+
+    def compiled_step(self, state: Any, learning: Learning) -> CompiledStep | None:
+        return (
+            CompiledStep(self.policy.kernel, (), float) if isinstance(self.policy, Reflex) else None
+        )

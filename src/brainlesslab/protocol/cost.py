@@ -12,6 +12,7 @@ CHUNK_BYTES = 2**21  # larger chunks only fall out of the processor's cache
 FEWEST_WORTHWHILE = 4 * WIDTH  # trials per chunk, below which Python's share of the time shows
 COLUMN_BYTES = 80  # per trial: seed, label, times, score, health, variables and ceilings
 BLOCK_OVERHEAD_BYTES = 4096
+COURSE_BYTES = 24  # per tick of a closed-loop trial: room for three courses, as pong has
 
 
 @attrs.frozen
@@ -46,7 +47,8 @@ def total_type(block: BlockPlan, ticks: int) -> np.dtype[np.generic]:
 def block_cost(block: BlockPlan, recording: str) -> BlockCost:
     task, count, trials = block.task, block.count, block.evaluation.trials_per_block
     channels, itemsize = len(task.channel_names), block.activity_type.itemsize
-    history = 64 * task.horizon * channels  # a policy may keep all that it has seen
+    probing = isinstance(task, ProbeTask)
+    history = 64 * task.horizon * channels * probing  # a policy may keep all that it has seen
     footprint = (
         block.node.footprint(count, channels) if block.has_network else Footprint(0, history)
     )
@@ -54,11 +56,14 @@ def block_cost(block: BlockPlan, recording: str) -> BlockCost:
     if isinstance(task, ProbeTask):
         totals = count * (2 * itemsize + total_type(block, task.response_ticks).itemsize)
         stimuli = 4 * task.horizon * channels  # with the copies made in finding identical trials
-    raster = task.horizon * count * itemsize if recording == "trajectory" else 0
+    courses = 0 if probing else COURSE_BYTES * task.horizon
+    raster = task.horizon * count * itemsize + courses if recording == "trajectory" else 0
     kept = COLUMN_BYTES + raster + totals * (recording != "summary")
     filling = 2 * (COLUMN_BYTES + raster + totals) + count
     span = min(task.horizon, span_ticks(count))
     working = span * (count * (2 * itemsize + 4) + 20 * channels) + 16 * count
+    if not probing:
+        working += 2 * courses + raster  # the random policy plays too
     return BlockCost(
         recording_bytes=trials * kept + BLOCK_OVERHEAD_BYTES,
         setup_bytes=footprint.network_bytes + trials * (filling + stimuli + 32 * task.draws),

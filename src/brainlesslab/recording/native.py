@@ -10,12 +10,19 @@ from brainlesslab.analysis.intervals import block_interval
 from brainlesslab.protocol.resolve import ResolvedTarget
 from brainlesslab.recording.block import BlockRecording
 
+PROBE_CHANCE = 0.5
+SUMMARY_COLUMNS = (
+    *("target_id", "blocks", "score", "low", "high", "chance"),
+    *("activity", "silent_fraction", "tie_fraction", "repeated"),
+)
+
 
 def block_scores(block: BlockRecording, target: ResolvedTarget) -> dict[str, float]:
     """A block's means. A further measure is averaged over the trials in which it is defined."""
     columns = block.columns
     values = {
         "score": columns["native_score"],
+        "chance": columns["chance"] if target.closed_loop else np.array([PROBE_CHANCE]),
         "activity": columns["activity"],
         "silent_fraction": columns["activity"] == 0,
     }

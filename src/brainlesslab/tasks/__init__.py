@@ -6,8 +6,11 @@ from brainlesslab.tasks.context_integration import ContextIntegration
 from brainlesslab.tasks.delayed_cue import DelayedCue
 from brainlesslab.tasks.delayed_xor import DelayedXor
 from brainlesslab.tasks.evidence_accumulation import EvidenceAccumulation
+from brainlesslab.tasks.pong import Pong
 from brainlesslab.tasks.recall_interference import RecallInterference
+from brainlesslab.tasks.reversal_adaptation import ReversalAdaptation
 from brainlesslab.tasks.temporal_order import TemporalOrder
+from brainlesslab.tasks.tracking import Tracking
 
 TASKS: Registry[Task] = Registry(
     Task,
@@ -19,5 +22,8 @@ TASKS: Registry[Task] = Registry(
         EvidenceAccumulation,
         ContextIntegration,
         TemporalOrder,
+        ReversalAdaptation,
+        Tracking,
+        Pong,
     ],
 )

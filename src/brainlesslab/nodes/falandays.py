@@ -1,0 +1,119 @@
+"""The homeostatic spiking reservoir of Falandays and colleagues (2024)."""
+
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.checks import choice, option, real
+from brainlesslab.nodes import wiring
+from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Network, Node
+from brainlesslab.nodes.wiring import Links
+
+
+@attrs.frozen(kw_only=True)
+class Falandays(Node):
+    """Leaky spiking units that adjust their weights and targets to hold their activation steady.
+
+    With activation a, target T, input u, and previous spikes p, of which n[i] reach unit i:
+
+        a = (1 - leak) a + W_input u + W p
+        spike = [a >= 2 T];  a -= 2 T spike;  error = a - T
+        W[i, j] -= eta_weight error[i] p[j] / n[i]          existing links only
+        T = max(target_min, T + eta_target error)
+    """
+
+    kind = "falandays"
+    spiking = True
+
+    link_probability: float = option(0.1, "of each recurrent, input and readout link", real, 0, 1)
+    input_weight: float = option(1.875, "weight of an input link", real, -LARGE, LARGE)
+    weight_init: str = option(
+        "excitatory", "how recurrent weights start", choice, ("excitatory", "mixed")
+    )
+    leak: float = option(0.25, "share of the activation lost each tick", real, 0, 1)
+    target_min: float = option(1.0, "the first and lowest target activation", real, 1e-6, LARGE)
+    eta_weight: float = option(1.0, "rate of weight plasticity; 0 is off", real, 0, LARGE)
+    eta_target: float = option(0.01, "rate of target plasticity; 0 is off", real, 0, LARGE)
+
+    def build(self, count: int, channels: int, rng: np.random.Generator) -> "FalandaysNetwork":
+        # A stream per part, so that changing one parameter leaves the other parts as they were.
+        recurrent, inputs, outputs = rng.spawn(3)
+        receivers, senders = wiring.random_links(count, self.link_probability, recurrent)
+        z = recurrent.standard_normal(len(senders))
+        if self.weight_init == "mixed":
+            weights = np.where(recurrent.random(len(z)) < 0.25, -1 + 0.1 * z, 0.2 * z)
+        else:
+            weights = self.input_weight + 0.1 * z
+        pools = outputs.random((2, count)) < self.link_probability
+        return FalandaysNetwork(
+            self,
+            Links.of(receivers, senders, weights, count),
+            w_input=self.input_weight * (inputs.random((count, channels)) < self.link_probability),
+            readout=pools / np.maximum(pools.sum(axis=1, keepdims=True), 1),
+            targets=np.full(count, self.target_min),
+        )
+
+    def footprint(self, count: int, channels: int) -> Footprint:
+        links = int(count * (self.link_probability * count + 1))
+        # Starting a batch spreads the weights over one group's lanes before copying them to each.
+        return Footprint(
+            96 * links + 64 * count * (channels + 2), 8 * (links + 7 * count + channels)
+        )
+
+
+@attrs.define(eq=False, repr=False, slots=False)
+class FalandaysNetwork(Network):
+    """Matrices are [receiver, sender]. An effector is the share of its linked units that spike."""
+
+    node: Falandays
+    links: Links
+    w_input: FloatArray
+    readout: FloatArray
+    targets: FloatArray
+
+    def __attrs_post_init__(self) -> None:
+        self.count, self.channels = self.w_input.shape
+
+    def __repr__(self) -> str:
+        return f"FalandaysNetwork({self.count} units, {len(self.links.weights)} plastic links)"
+
+    @property
+    def w(self) -> FloatArray:
+        return self.links.dense()
+
+    @cached_property
+    def _input_links(self) -> Links:
+        return Links.of_dense(self.w_input)
+
+    def start(self, trials: int) -> Any:
+        from brainlesslab.nodes import falandays_kernel
+
+        channels = self.w_input.shape[1]
+        return falandays_kernel.start(self.links.weights, self.targets, channels, trials)
+
+    def compiled_step(self, state: Any, learning: Learning) -> CompiledStep:
+        from brainlesslab.nodes.falandays_kernel import Rules, advance
+
+        node = self.node
+        eta_weight = node.eta_weight * learning.weights
+        rules = Rules(node.leak, node.target_min, eta_weight, node.eta_target * learning.thresholds)
+        return CompiledStep(advance, (self.links, self._input_links, rules, state), np.int8)
+
+    def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
+        return self.compiled_step(state, learning)(inputs, noise, self.count)
+
+    def diverged(self, state: Any) -> bool:
+        return not np.isfinite(state.activation).all()
+
+    def learned(self, state: Any) -> "FalandaysNetwork":
+        links = self.links._replace(weights=state.weights[0, :, 0].copy())
+        return attrs.evolve(self, links=links, targets=state.targets[0, :, 0].copy())
+
+    def wiring(self) -> list[Array]:
+        return [*self.links, self.w_input, self.readout, self.targets]
+
+    def adjacency(self) -> Any:
+        return self.links._replace(weights=np.ones(len(self.links.weights))).sparse()
