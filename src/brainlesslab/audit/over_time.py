@@ -138,7 +138,9 @@ def _ceiling(
     if not spec.decodes_answer or isinstance(planned.target.composition.task.definition, Absent):
         return np.full(len(ticks), np.nan)
     origins, weights = np.unique(_origins(result.block(0, target_id), align), return_counts=True)
-    return np.average([ceilings(planned, origin + ticks + 1) for origin in origins], 0, weights)
+    return np.average(
+        [ceilings(planned, (origin + ticks + 1).tolist()) for origin in origins], 0, weights
+    )
 
 
 def _block_course(

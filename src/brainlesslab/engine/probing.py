@@ -1,5 +1,7 @@
 """Running a probe task: stepping its trials, and reading activity at the three points."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from brainlesslab.analysis.alike import first_alike
@@ -19,13 +21,20 @@ class Probing:
         assert isinstance(block.task, ProbeTask)
         self.block, self.task, self.recording = block, block.task, recording
         self.trials = trials = block.trials()
-        self.times = np.stack([trials.cue_end, trials.response_start, trials.response_end], axis=1)
-        count = len(self.times)
+        count = len(trials.labels)
+        # Each trial's place among the few distinct pairs of cue end and response start.
+        pairs, self.timing = np.unique(
+            trials.cue_end << 32 | trials.response_start, return_inverse=True
+        )
+        self.times = [
+            windows(pair >> 32, pair % 2**32, pair % 2**32 + self.task.response_ticks)
+            for pair in pairs.tolist()
+        ]
         self.sources = np.arange(count)  # the trial that is simulated in each one's place
         self.effectors = np.empty((count, 2))
         self.totals = {
             point: np.empty((count, block.count), total_type(block, stop - start))
-            for point, (start, stop) in windows(*self.times[0].tolist()).items()
+            for point, (start, stop) in self.times[0].items()
         }
         self.traces = {}
         if recording == "trajectory":
@@ -38,13 +47,12 @@ class Probing:
         if network and not network.noise_units:
             orders = self.block.channel_orders()
             shuffles = [] if orders is None else [orders]
-            self.sources = first_alike(self.trials.stimuli, self.times, *shuffles)
+            self.sources = first_alike(self.trials.stimuli, self.timing, *shuffles)
         simulated = np.flatnonzero(self.sources == np.arange(len(self.sources)))
-        timing = first_alike(self.times[simulated])
-        return [simulated[timing == first] for first in np.unique(timing)]
+        return [simulated[self.timing[simulated] == k] for k in range(len(self.times))]
 
     def run(self, network: Network, trial_ids: Array) -> None:
-        points = windows(*self.times[trial_ids[0]].tolist())
+        points = self.times[self.timing[trial_ids[0]]]
         batch, span = self.block.batch(network, trial_ids), span_ticks(self.block.count)
         sums: dict[str, Array] = {}
         end = points["response"][1]
@@ -88,25 +96,27 @@ class Probing:
             columns,
             trials.variables,
             {
-                point: ceilings(self.block, stop)
-                for point, (_, stop) in windows(*self.times.T).items()
+                point: ceilings(self.block, [own[point][1] for own in self.times])[self.timing]
+                for point in self.totals
             },
             {} if self.recording == "summary" else self.totals,
             self.traces,
         )
 
 
-def ceilings(block: BlockPlan, elapsed: Array) -> FloatArray:
+def ceilings(block: BlockPlan, elapsed: Iterable[int]) -> FloatArray:
     """An ideal observer's accuracy after `elapsed` ticks, under the block's interventions."""
     task, conditions = block.task, block.conditions()
     assert isinstance(task, ProbeTask)
 
     def after(ticks: int) -> float | None:
         seen = min(ticks, conditions.blind_input) if conditions.gain else 0
-        intact, whole = task.ceiling(min(seen, conditions.shuffle_input)), task.ceiling(seen)
+        whole = task.ceiling(seen)
+        intact = (
+            task.ceiling(conditions.shuffle_input) if conditions.shuffle_input < seen else whole
+        )
         # Shuffled channels cannot tell left from right, but they can add to a partial view of it,
         # by an amount that is not worked out.
         return intact if intact in (0.5, whole) else None
 
-    ticks, inverse = np.unique(elapsed, return_inverse=True)
-    return np.array([after(each) for each in ticks.tolist()], dtype=float)[inverse]
+    return np.array([after(ticks) for ticks in elapsed], dtype=float)

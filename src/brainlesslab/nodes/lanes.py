@@ -29,7 +29,7 @@ def side_by_side(values: FloatArray, trials: int) -> FloatArray:
     """`values` once per trial, as (groups, len(values), WIDTH), each row on its own cache line."""
     shape = (-(-trials // WIDTH), len(values), WIDTH)
     room = np.empty(shape[0] * shape[1] * WIDTH + WIDTH)
-    skip = -room.ctypes.data // 8 % WIDTH
+    skip = -room.__array_interface__["data"][0] // 8 % WIDTH
     copies = room[skip : skip - WIDTH].reshape(shape)
     copies[:] = values.repeat(WIDTH).reshape(-1, WIDTH)
     return copies

@@ -141,10 +141,11 @@ class SornNetwork(Network):
 
     def learned(self, state: "State") -> "SornNetwork":
         receivers, senders, _ = self.synapses
-        weights = state.weights[0, self._stepper.order.argsort(), 0] / state.totals[0, receivers, 0]
+        stored, totals, thresholds = self._stepper.learned(state)
+        weights = stored / totals[receivers]
         alive = weights > 0
         synapses = Synapses(receivers[alive], senders[alive], weights[alive])
-        return attrs.evolve(self, synapses=synapses, threshold_e=state.thresholds[0, :, 0].copy())
+        return attrs.evolve(self, synapses=synapses, threshold_e=thresholds)
 
     def wiring(self) -> list[Array]:
         return [*self.synapses, *super().wiring()]

@@ -24,6 +24,7 @@ from brainlesslab.nodes.base import WIDTH, Learning
 from brainlesslab.nodes.lanes import (
     select,
     at_least_bits as at_least,
+    bits,
     load,
     maximum,
     side_by_side,
@@ -67,18 +68,26 @@ class Rules(NamedTuple):
 
 
 class State(NamedTuple):
-    """For each group of trials. Row i of W_EE is its stored `weights` over `totals[i]`."""
+    """A batch, as groups of trials."""
 
-    weights: FloatArray
+    values: FloatArray  # (groups, rows, WIDTH): the arrays of `Group`, one after another
+    spikes: Array  # (groups, count)
+
+
+class Group(NamedTuple):
+    """Row i of W_EE is its stored `weights` over `totals[i]`."""
+
     totals: FloatArray
     thresholds: FloatArray
     recurrent: FloatArray  # W_EE x, times the totals
+    weights: FloatArray
     spikes: Array  # x and y: a byte per unit, with a bit per trial
 
 
 class Scratch(NamedTuple):
     new: Array  # x' and y'
-    field: FloatArray  # the drive through fixed weights
+    inputs: FloatArray
+    field: FloatArray  # what the recurrent drive must overcome, besides the threshold
     listed: Array  # the senders to visit
 
 
@@ -86,15 +95,18 @@ class Stepper:
     """A network laid out for the kernel."""
 
     def __init__(self, network: SornNetwork) -> None:
-        self.node, self.thresholds = network.node, network.threshold_e
+        self.node = network.node
         self.count, (n_e, n_i) = network.readout.shape[1], network.w_ei.shape
         receivers, senders, weights = network.synapses
         lengths = np.bincount(receivers, minlength=n_e)
         by_length = lengths.argsort(kind="stable")
         rows = by_length.argsort()[receivers]
         self.order = rows.astype(np.min_scalar_type(n_e)).argsort(kind="stable")
-        self.weights, totals = weights[self.order], np.bincount(receivers, weights, n_e)
-        self.totals = np.where(self.node.normalise & (totals > 0), totals, 1)
+        totals = np.bincount(receivers, weights, n_e)
+        totals = np.where(self.node.normalise & (totals > 0), totals, 1)
+        self.values = np.concatenate(
+            [totals, network.threshold_e, np.zeros(n_e), weights[self.order]]
+        )
         w_ei, w_ie = (_in_fours(matrix) for matrix in (network.w_ei, network.w_ie))
         run_ei = np.zeros((n_i + 1, len(w_ei)))
         np.cumsum(w_ei.T, axis=0, out=run_ei[1:])
@@ -116,10 +128,16 @@ class Stepper:
         )
 
     def start(self, trials: int) -> State:
-        values = self.weights, self.totals, self.thresholds, np.zeros(len(self.totals))
-        weights, totals, thresholds, recurrent = (side_by_side(each, trials) for each in values)
-        silent = np.zeros((len(weights), self.count), dtype=np.uint8)
-        return State(weights, totals, thresholds, recurrent, silent)
+        values = side_by_side(self.values, trials)
+        return State(values, np.zeros((len(values), self.count), dtype=np.uint8))
+
+    def learned(self, state: State) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The first trial's stored weights, in the network's order, their totals and the thresholds."""
+        n_e = len(self.wiring.receivers)
+        totals, thresholds, _, weights = np.split(
+            state.values[0, :, 0].copy(), [n_e, 2 * n_e, 3 * n_e]
+        )
+        return weights[self.order.argsort()], totals, thresholds
 
     def advance(self, state: State, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
         node = self.node
@@ -144,19 +162,15 @@ def _in_fours(matrix: FloatArray) -> FloatArray:
 def _advance(
     wiring: Wiring, rules: Rules, state: State, inputs: FloatArray, noise: Array, raster: Array
 ) -> None:
-    count = raster.shape[2]
-    room = np.empty((count + 4) * WIDTH)
+    n, count, channels = len(wiring.receivers), raster.shape[2], inputs.shape[2]
+    room = np.zeros((channels + count + 4) * WIDTH)
     skip = -np.int64(room.ctypes.data) // 8 % WIDTH
-    field = room[skip : skip - WIDTH].reshape(-1, WIDTH)
-    scratch = Scratch(np.empty(count, np.uint8), field, np.empty(count + 1, np.uint32))
-    for g in range(len(state.weights)):
-        group = State(
-            state.weights[g],
-            state.totals[g],
-            state.thresholds[g],
-            state.recurrent[g],
-            state.spikes[g],
-        )
+    lanes = room[skip : skip - WIDTH].reshape(-1, WIDTH)
+    new, listed = np.empty(count, np.uint8), np.empty(count + 1, np.uint32)
+    scratch = Scratch(new, lanes[:channels], lanes[channels:], listed)
+    for g in range(len(state.values)):
+        own = state.values[g]
+        group = Group(own[:n], own[n : 2 * n], own[2 * n : 3 * n], own[3 * n :], state.spikes[g])
         trials = slice(g * WIDTH, (g + 1) * WIDTH)
         _run(wiring, rules, group, scratch, inputs[trials], noise[trials], raster[trials])
 
@@ -165,32 +179,37 @@ def _advance(
 def _run(
     wiring: Wiring,
     rules: Rules,
-    state: State,
+    group: Group,
     scratch: Scratch,
     inputs: FloatArray,
     noise: Array,
     raster: Array,
 ) -> None:
     trials, ticks, count = raster.shape
-    old, new, field = state.spikes, scratch.new, scratch.field
+    old, new, field = group.spikes, scratch.new, scratch.field
     everyone = (1 << trials) - 1  # the last group may have lanes to spare, which stay silent
     for tick in range(ticks):
-        _inhibit(wiring, old[len(state.totals) :], scratch, everyone)
         for trial in range(trials):
-            _excite(wiring, rules, inputs[trial, tick], noise[trial, tick], field[:, trial])
-        for i in range(len(state.totals)):
-            threshold = load(state.thresholds, i)
-            needed = (threshold + load(field, i)) * load(state.totals, i)
-            new[i] = fires = at_least(load(state.recurrent, i), needed) & everyone
+            for c in range(inputs.shape[2]):
+                scratch.inputs[c, trial] = inputs[trial, tick, c]
+        _inhibit(wiring, old[len(group.totals) :], scratch, everyone)
+        _excite(wiring, scratch)
+        for trial in range(trials):
+            for i in range(noise.shape[2]):
+                field[i, trial] -= rules.noise_sd * noise[trial, tick, i]
+        for i in range(len(group.totals)):
+            threshold = load(group.thresholds, i)
+            needed = (threshold + load(field, i)) * load(group.totals, i)
+            new[i] = fires = at_least(load(group.recurrent, i), needed) & everyone
             rise, fall = rules.eta_ip * (1 - rules.target_rate), rules.eta_ip * -rules.target_rate
-            store(state.thresholds, i, threshold + select(fires, rise, fall))
+            store(group.thresholds, i, threshold + select(fires, rise, fall))
         _fire_inhibitory(wiring, new if rules.immediate else old, scratch, everyone)
         for row in range(len(wiring.receivers)):
             i = wiring.receivers[row]
             if rules.eta_stdp and old[i] | new[i]:
-                _learn(wiring, rules, state, new, row)
+                _learn(wiring, rules, group, new, row)
             else:
-                _transmit(wiring, state, new, row)
+                _transmit(wiring, group, new, row)
         for i in range(count):
             old[i] = new[i]
         for trial in range(trials):
@@ -209,15 +228,16 @@ def _inhibit(wiring: Wiring, y: Array, scratch: Scratch, everyone: int) -> None:
 
 
 @part
-def _excite(wiring: Wiring, rules: Rules, u: FloatArray, z: Array, field: FloatArray) -> None:
-    """field -= W_input u + noise_sd z, for one trial."""
-    for c in range(len(u)):
-        if u[c]:
+def _excite(wiring: Wiring, scratch: Scratch) -> None:
+    """field -= W_input u."""
+    for c in range(len(scratch.inputs)):
+        u = load(scratch.inputs, c)
+        if bits(u):
             for link in range(wiring.input_starts[c], wiring.input_starts[c + 1]):
                 unit = wiring.input_units[link]
-                field[unit] = field[unit] - wiring.input_weights[link] * u[c]
-    for i in range(len(z)):
-        field[i] -= rules.noise_sd * z[i]
+                store(
+                    scratch.field, unit, load(scratch.field, unit) - wiring.input_weights[link] * u
+                )
 
 
 @part
@@ -267,44 +287,44 @@ def _drive(
 
 
 @part
-def _learn(wiring: Wiring, rules: Rules, state: State, new: Array, row: int) -> None:
+def _learn(wiring: Wiring, rules: Rules, group: Group, new: Array, row: int) -> None:
     """STDP and normalisation on one row of W_EE, and its part of W_EE x' for the next tick."""
-    i, old = wiring.receivers[row], state.spikes
-    step = rules.eta_stdp * load(state.totals, i)
+    i, old = wiring.receivers[row], group.spikes
+    step = rules.eta_stdp * load(group.totals, i)
     gain, loss = select(new[i], step, 0), select(old[i], step, 0)
     total = drive = spread(0)
     for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
-        j, weight = wiring.senders[synapse], load(state.weights, synapse)
+        j, weight = wiring.senders[synapse], load(group.weights, synapse)
         change = select(old[j], gain, 0)
         change = select(new[j], change - loss, change)
         weight = where_positive(weight, maximum(weight + change, 0))
         total = total + weight
         drive = select(new[j], drive + weight, drive)
-        store(state.weights, synapse, weight)
-    store(state.recurrent, i, drive)
+        store(group.weights, synapse, weight)
+    store(group.recurrent, i, drive)
     if rules.normalise:
-        store(state.totals, i, total)
+        store(group.totals, i, total)
         if at_least(total, FAR) | at_least(1 / FAR, total):
-            _rescale(wiring, state, row)
+            _rescale(wiring, group, row)
 
 
 @part
-def _rescale(wiring: Wiring, state: State, row: int) -> None:
+def _rescale(wiring: Wiring, group: Group, row: int) -> None:
     i = wiring.receivers[row]
-    total = load(state.totals, i)
+    total = load(group.totals, i)
     factor = select(at_least(total, FAR), 1 / FAR, select(at_least(1 / FAR, total), FAR, 1))
     store(
-        state.totals, i, select(at_least(0, total), 1, total * factor)
+        group.totals, i, select(at_least(0, total), 1, total * factor)
     )  # an empty row stays empty
-    store(state.recurrent, i, load(state.recurrent, i) * factor)
+    store(group.recurrent, i, load(group.recurrent, i) * factor)
     for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
-        store(state.weights, synapse, load(state.weights, synapse) * factor)
+        store(group.weights, synapse, load(group.weights, synapse) * factor)
 
 
 @part
-def _transmit(wiring: Wiring, state: State, new: Array, row: int) -> None:
+def _transmit(wiring: Wiring, group: Group, new: Array, row: int) -> None:
     """One row's part of W_EE x' for the next tick."""
     drive = spread(0)
     for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
-        drive = select(new[wiring.senders[synapse]], drive + load(state.weights, synapse), drive)
-    store(state.recurrent, wiring.receivers[row], drive)
+        drive = select(new[wiring.senders[synapse]], drive + load(group.weights, synapse), drive)
+    store(group.recurrent, wiring.receivers[row], drive)

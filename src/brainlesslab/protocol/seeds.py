@@ -5,6 +5,7 @@ alone, so none depends on how many trials, ticks or draws there are, or on the o
 """
 
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,11 +35,17 @@ def generator(root_seed: int, *key: int) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(np.random.SeedSequence(root_seed, spawn_key=key)))
 
 
+@lru_cache(maxsize=64)
+def _origin(root_seed: int, stream: Stream) -> np.uint64:
+    return np.uint64(
+        np.random.SeedSequence(root_seed, spawn_key=(stream,)).generate_state(1, np.uint64)[0]
+    )
+
+
 def trial_seeds(root_seed: int, stream: Stream, block: int, trials: Array) -> Array:
     """A 64-bit seed per trial. Within a stream, no two trials of any blocks share one."""
-    origin = np.random.SeedSequence(root_seed, spawn_key=(stream,)).generate_state(1, np.uint64)
     counters = trials.astype(np.uint64) + np.uint64(block << 32)
-    return np.asarray(mix(origin + counters * STEP))
+    return np.asarray(mix(_origin(root_seed, stream) + counters * STEP))
 
 
 def children(seeds: Array, count: int) -> Array:
