@@ -25,7 +25,9 @@ def four_ways(x):
     return x, x - x.mean(axis=1, keepdims=True), normalize(x), stats.zscore(x, axis=1, ddof=1)
 
 
-@pytest.mark.parametrize(("width", "estimator"), [(6, None), (120, None), (120, Ridge())])
+@pytest.mark.parametrize(
+    ("width", "estimator"), [(6, None), (120, None), (4100, None), (120, Ridge())]
+)
 def test_results_equal_scikit_learn_after_dropping_missing_outcomes(width, estimator):
     x, y = study(0, width)
     y[[3, 20]] = np.nan

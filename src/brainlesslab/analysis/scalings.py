@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 SCALINGS = ("none", "centred", "l2", "zscored")
+COLUMNS = 4000  # features centred at a time, so that wide data are never copied whole
 MEASURES = ("mse", "r", "seconds")
 
 
@@ -224,8 +225,11 @@ def _compact(x: FloatArray) -> tuple[FloatArray, FloatArray]:
     A linear machine sees only dot products, which this keeps under every rescaling, so one pass over
     the features serves all rescalings and folds.
     """
-    means = x.mean(axis=1)
-    compact = np.column_stack([svm.spanned(x - means[:, None])[0], means * np.sqrt(x.shape[1])])
+    means, gram = x.mean(axis=1), np.zeros((len(x), len(x)))
+    for start in range(0, x.shape[1], COLUMNS):
+        centred = x[:, start : start + COLUMNS] - means[:, None]
+        gram += centred @ centred.T
+    compact = np.column_stack([svm.spanned(gram)[0], means * np.sqrt(x.shape[1])])
     return compact, np.append(np.zeros(compact.shape[1] - 1), 1)
 
 

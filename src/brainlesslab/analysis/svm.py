@@ -11,7 +11,7 @@ from functools import partial
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack, solve_triangular
+from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from brainlesslab.analysis.arrays import FloatArray, IntArray
 from brainlesslab.errors import DataError
@@ -41,16 +41,15 @@ def classify(train: FloatArray, classes: IntArray, test: FloatArray) -> IntArray
     return np.asarray(votes.argmax(axis=1))
 
 
-def spanned(x: FloatArray) -> tuple[FloatArray, IntArray]:
-    """The rows of `x` in an orthonormal basis of their own span, and the rows that span it.
+def spanned(gram: FloatArray) -> tuple[FloatArray, IntArray]:
+    """Rows with this Gram matrix in an orthonormal basis of their span, and the rows that span it.
 
     The coordinates, (rows, rank), keep every dot product. Those of the spanning rows are lower
     triangular. It is a pivoted Cholesky factorisation of the rows' cosines.
     """
-    gram = x @ x.T
     lengths = np.sqrt(gram.diagonal())
-    gram /= np.outer(*[np.where(lengths > 0, lengths, 1)] * 2)
-    factor, pivots, rank, _ = lapack.dpstrf(gram, lower=True)
+    cosines = gram / np.outer(*[np.where(lengths > 0, lengths, 1)] * 2)
+    factor, pivots, rank, _ = lapack.dpstrf(cosines, lower=True)
     coordinates = np.tril(factor[:, :rank])[np.argsort(pivots)] * lengths[:, None]
     return coordinates, pivots[:rank] - 1
 
@@ -77,14 +76,16 @@ class _ByRow:
 
     def __init__(self, gram: FloatArray) -> None:
         # The gammas sum to 0, so adding a constant changes nothing but to undo centring's lost rank.
-        self._gram = gram + gram.trace() / gram.size
+        self._gram, self._system = gram, gram + gram.trace() / gram.size
+        self._diagonal = self._system.diagonal().copy()
         self.design = np.column_stack([gram, np.ones(len(gram))])
 
     def squared_norm(self, coefficients: FloatArray) -> float:
         return float(coefficients[:-1] @ self._gram @ coefficients[:-1])
 
     def newton(self, coefficients: FloatArray, ease: FloatArray) -> Solve:
-        solve = _solver(self._gram.copy(), 1 / ease)
+        np.fill_diagonal(self._system, self._diagonal)
+        solve = _solver(self._system, 1 / ease)
         per_intercept = solve(np.ones(len(ease)))
 
         def change(force: FloatArray) -> FloatArray:
@@ -96,10 +97,10 @@ class _ByRow:
 
 
 def _solver(matrix: FloatArray, diagonal: FloatArray) -> Solve:
-    """Solves with `matrix`, which it overwrites, plus a diagonal."""
+    """Solves with `matrix` plus a diagonal, which it adds in place."""
     # The last factor keeps it positive definite where rounding swamps that diagonal.
     np.fill_diagonal(matrix, (matrix.diagonal() + diagonal) * (1 + 1e-13))
-    factor = cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+    factor = np.linalg.cholesky(matrix.T).T, False  # unlike SciPy's, it lets other threads run
     return partial(cho_solve, factor, check_finite=False)
 
 
@@ -113,7 +114,7 @@ def _decisions(
     elif _independent(gram := x @ x.T):
         weights = _minimise(_ByRow(gram), signs, margins) @ x
     else:
-        coordinates, basis = spanned(x)
+        coordinates, basis = spanned(gram)
         weights = _minimise(_ByFeature(coordinates), signs, margins)
         weights = solve_triangular(coordinates[basis].T, weights) @ x[basis]
     # The loss is piecewise linear in the intercept, and its floor can be flat. Take the middle.

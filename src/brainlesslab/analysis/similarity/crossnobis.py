@@ -99,7 +99,7 @@ def _whitened_products(
     if not noisy.any():
         raise DataError(
             "once a fold is held out, no condition has two trials that differ, so the noise cannot "
-            'be estimated. Add repetitions, or pass noise="identity" to do without.'
+            'be estimated. Add repetitions, or for noiseless data pass noise="identity".'
         )
     # A feature with no noise would weigh infinitely, so it is given the others' mean.
     squares[~noisy] = squares[noisy].mean()

@@ -183,7 +183,7 @@ def compare_models(
     checks.choice("method", method, METHODS)
     checks.choice("over", over, ("stimuli", "subjects"))
     confidence = checks.real("confidence", confidence, 0.5, 0.9999)
-    if not isinstance(models, Mapping) or not models:
+    if not isinstance(models, Mapping) or (not models and baseline is None):
         raise checks.refusal("models", models, "a dictionary of at least one name and its RDM")
     subjects, candidates = by_subject(subject_rdms), dict(models)
     count = len(subjects)

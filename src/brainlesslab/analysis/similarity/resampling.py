@@ -23,7 +23,7 @@ from brainlesslab.errors import DataError
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-PAIRS_PER_JOB = 2**21  # a few milliseconds of work: worth a thread, and Ctrl-C is not kept waiting
+PAIRS_PER_JOB = 2**23  # at most, so that memory is bounded and Ctrl-C is not kept waiting
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -167,7 +167,8 @@ def _in_jobs(
     threads: int | None,
 ) -> FloatArray:
     """Draw in this thread and score in the others, so that their number changes no result."""
-    size, workers = max(PAIRS_PER_JOB // pairs, 1), thread_count(threads)
+    workers = thread_count(threads)
+    size = 1 + min(PAIRS_PER_JOB // pairs, rounds // (2 * workers))
     jobs = (draw(min(size, rounds - done)) for done in range(0, rounds, size))
     with ThreadPoolExecutor(workers) as pool:
         return np.concatenate(list(ordered_map(pool, score, jobs, 2 * workers))).clip(-1, 1)
