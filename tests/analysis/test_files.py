@@ -56,6 +56,8 @@ def test_a_table_saved_another_way_gives_the_same_dataset(load, text, options):
         (CLEAN.replace("left,1", "left,"), {}, "line 3.*column 'run', is empty"),
         (CLEAN.replace("a,b", "a,a"), {}, "names a more than once"),
         (CLEAN.replace("left,1", "Left,1"), {}, "differ only in letter case"),
+        (CLEAN.replace(",1,", ",s,").replace(",2,", ",S,"), {}, "'run', 's', 'S' differ only"),
+        (CLEAN + "Total,6,1006.25,8\n", {}, "line 6 is the only one labelled 'Total'"),
         (CLEAN, {"group": None}, "'run' seems to describe the experiment"),
         (CLEAN, {"features": ["a", "run"]}, "run cannot be a feature"),
         (CLEAN, {"label": "cues"}, "Did you mean 'cue'"),

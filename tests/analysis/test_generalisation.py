@@ -34,6 +34,14 @@ def test_a_code_that_flips_is_below_chance_and_significant():
     assert result.plot().images[0].get_array().tolist() == [[1, 0], [0, 1]]
 
 
+def test_a_shifted_condition_without_the_code_passes_at_the_nominal_rate():
+    rng, late = np.random.default_rng(0), ROWS >= 60
+    structure = 6 * np.column_stack([CUE * ~late, late, late, late])
+    datasets = (Dataset(rng.normal(structure), CUE, late) for _ in range(100))
+    p = [cross_generalise(each, late, permutations=79).p_values[0, 1] for each in datasets]
+    assert np.mean(np.array(p) <= 0.05) <= 0.08
+
+
 def test_overlapping_conditions_never_put_a_row_on_both_sides():
     conditions = {"early": ROWS < 110, "late": ROWS >= 10}
     result = cross_generalise(Dataset(NOISE, CUE), conditions, KNeighborsClassifier(1))

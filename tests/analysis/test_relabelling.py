@@ -12,7 +12,7 @@ X = np.random.default_rng(0).normal(size=(72, 3))
 
 
 def shuffled_labels(dataset, rounds=200):
-    plan = Relabelling(dataset, folds(dataset), np.ones((len(dataset), 1), dtype=bool))
+    plan = Relabelling(dataset, folds(dataset), np.ones((len(dataset), 2), dtype=bool))
     return dataset.labels[plan.first][plan.sources(np.random.default_rng(0), rounds)][:, plan.whole]
 
 

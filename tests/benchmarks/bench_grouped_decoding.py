@@ -15,11 +15,13 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict, permutation_test_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import ThreadpoolController
 from timing import against, best_seconds, compare, show
 
 from brainlesslab.analysis import Dataset, cross_decode, cross_generalise, load_dataset
 
 SIZES = [(100, 20), (640, 200), (6400, 200)]
+POOLS = ThreadpoolController()
 SCALED_RIDGE = make_pipeline(StandardScaler(), RidgeClassifier())
 
 
@@ -38,7 +40,9 @@ def haxby(folder, classes=None, episodes="stretches"):
 
 def by_group(function, data, **options):
     x, y, cv = data.features, data.labels, LeaveOneGroupOut()
-    return function(SCALED_RIDGE, x, y, groups=data.groups, cv=cv, **options)
+    # With BLAS on one thread scikit-learn is faster here: NumPy's and SciPy's pools compete.
+    with POOLS.limit(limits=1):
+        return function(SCALED_RIDGE, x, y, groups=data.groups, cv=cv, **options)
 
 
 def decoding_rows(name, data, repeats=3):

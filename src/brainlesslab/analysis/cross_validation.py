@@ -99,12 +99,13 @@ def cross_validate(
     def work(job: tuple[Fold, IntArray, IntArray]) -> tuple[IntArray, Array, IntArray, FloatArray]:
         (train, test), rounds, sources = job
         train, test = train[member[train, 0]], test[member[test, 1:].any(axis=1)]
-        predict = decoder.predictor(train, test, whole, len(rounds))
+        one_fit = relabelling is None or relabelling.still[whole[train]].all()
+        predict = decoder.predictor(train, test, whole, 1 if one_fit else len(rounds))
         step = max(1, BATCH // (len(every) * decoder.outputs))
         leading, sums = [], []
         for start in range(0, len(rounds), step):
             shuffled = labels[sources[rounds[start : start + step]]]
-            predicted = predict(shuffled)
+            predicted = predict(shuffled[:1] if one_fit else shuffled)
             leading.append(predicted[0].copy())
             sums.append(member[test, 1:].T @ tally(decoder, shuffled[:, whole[test]], predicted))
         return test, leading[0], rounds, np.concatenate(sums)

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
+from brainlesslab.analysis.columns import one_each, plain_values, real_array, require_finite
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError, listed, unknown_name
 
@@ -63,7 +64,7 @@ class Dataset(Tabular):
         unit_types: ArrayLike | None = None,
         variables: Mapping[str, ArrayLike] | None = None,
     ) -> None:
-        x = _numbers("features", features)
+        x = real_array("features", features)
         if x.ndim != 2 or not x.size:
             raise DataError(
                 f"features has shape {x.shape}, but must be (rows, features) with at least one of "
@@ -72,8 +73,8 @@ class Dataset(Tabular):
         rows, count = x.shape
         if feature_ids is None:
             feature_ids = getattr(features, "columns", np.arange(count))
-        ids = _column("feature_ids", feature_ids, count, "columns")
-        _require_finite("features", x, ids)
+        ids = one_each("feature_ids", feature_ids, count, "columns")
+        require_finite("features", x, ids)
         y, kind = _labels(labels, rows, kind)
         by = None if groups is None else complete_column("groups", groups, rows)
         self.__attrs_init__(
@@ -86,10 +87,10 @@ class Dataset(Tabular):
             coordinates=None if coordinates is None else _coordinates(coordinates, count),
             adjacency=None if adjacency is None else _adjacency(adjacency, count),
             unit_types=(
-                None if unit_types is None else _column("unit_types", unit_types, count, "columns")
+                None if unit_types is None else one_each("unit_types", unit_types, count, "columns")
             ),
             variables={
-                name: _column(f"variable {name!r}", values, rows)
+                name: one_each(f"variable {name!r}", values, rows)
                 for name, values in (variables or {}).items()
             },
         )
@@ -206,58 +207,8 @@ def positions(name: str, index: ArrayLike | slice, length: int) -> IntArray:
     return chosen
 
 
-def _numbers(name: str, values: ArrayLike) -> FloatArray:
-    if np.ma.is_masked(values):
-        raise DataError(f"{name} has masked values. Drop or fill them first.")
-    try:
-        array = np.asarray(values)
-        if array.dtype.kind in "cmM":
-            raise TypeError(f"they are {array.dtype}")
-        return array.astype(float, copy=False)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{name} must be a dense array of real numbers: {error}.") from None
-
-
-def _require_finite(name: str, values: FloatArray, columns: Array) -> None:
-    if not np.isfinite([values.min(), values.max()]).all():
-        bad = ~np.isfinite(values)
-        row, column = np.unravel_index(bad.argmax(), bad.shape)
-        raise DataError(
-            f"{name} has {np.count_nonzero(bad):,} NaN or infinite values, the first in row {row} "
-            f"(counting from 0), column {columns[column]}. Drop or fill those rows or columns."
-        )
-
-
-def _values(name: str, values: ArrayLike) -> Array:
-    """A copy that holds numbers or text. An object that stands for nothing becomes NaN or ""."""
-    array = np.array(values, dtype=object if isinstance(values, list | tuple) else None)
-    if array.dtype.kind in "OT":
-        items = array.ravel().tolist()
-        blank = "" if any(isinstance(item, str) for item in items) else np.nan
-        try:
-            filled = np.array([blank if _is_nothing(item) else item for item in items])
-            array = filled.reshape(array.shape)
-        except ValueError:
-            raise DataError(f"{name} has rows of different lengths. Give one value each.") from None
-    return array.astype(str) if array.dtype.kind in "OS" else array
-
-
-def _is_nothing(item: object) -> bool:
-    return item is None or (not isinstance(item, str) and str(item) in ("nan", "<NA>", "NaT"))
-
-
-def _column(name: str, values: ArrayLike, length: int, of: str = "rows") -> Array:
-    array = _values(name, values)
-    if array.shape not in ((length,), (length, 1)):
-        raise DataError(
-            f"{name} has shape {array.shape}, but features has {length:,} {of}. The lengths must "
-            "match: give one value for each."
-        )
-    return array.reshape(length)
-
-
 def complete_column(name: str, values: ArrayLike, rows: int) -> Array:
-    column = _column(name, values, rows)
+    column = one_each(name, values, rows)
     if len(absent := np.flatnonzero(is_missing(column))):
         raise DataError(
             f"{name} is missing in rows {listed(absent)} (counting from 0). Fill it in."
@@ -266,16 +217,16 @@ def complete_column(name: str, values: ArrayLike, rows: int) -> Array:
 
 
 def _labels(labels: ArrayLike, rows: int, kind: str | None) -> tuple[Array, str]:
-    y = _values("labels", labels)
+    y = plain_values("labels", labels)
     several = y.ndim == 2 and len(y) == rows and y.shape[1] > 1
     if not several:
-        y = _column("labels", y, rows)
+        y = one_each("labels", y, rows)
     if y.dtype.kind == "f" and np.isinf(y).any():
         raise DataError("labels has infinite values. Use NaN for a missing one.")
     if kind is None:
         kind = "continuous" if several else _evident_kind(y)
     if checks.choice("kind", kind, KINDS) == "continuous":
-        return _numbers("continuous labels", y), kind
+        return real_array("continuous labels", y), kind
     if several:
         raise DataError(f"labels has shape {y.shape}, but classes need one label per row.")
     return y, kind
@@ -323,18 +274,20 @@ def _episodes(episodes: ArrayLike, labels: Array, groups: Array | None) -> IntAr
 
 
 def _coordinates(coordinates: ArrayLike, count: int) -> FloatArray:
-    array = _numbers("coordinates", coordinates)
+    array = real_array("coordinates", coordinates)
     if array.ndim not in (1, 2) or len(array) != count or not array.size:
         raise DataError(
             f"coordinates has shape {array.shape}, but must have a row for each of {count:,} features."
         )
     array = array.reshape(count, -1)
-    _require_finite("coordinates", array, np.arange(array.shape[1]))
+    require_finite("coordinates", array, np.arange(array.shape[1]))
     return array
 
 
 def _adjacency(adjacency: Any, count: int) -> Any:
-    matrix = adjacency.tocsr() if hasattr(adjacency, "tocsr") else _numbers("adjacency", adjacency)
+    matrix = (
+        adjacency.tocsr() if hasattr(adjacency, "tocsr") else real_array("adjacency", adjacency)
+    )
     if matrix.shape != (count, count):
         raise DataError(
             f"adjacency has shape {matrix.shape}, but must be {count:,} by {count:,}, a row and a "

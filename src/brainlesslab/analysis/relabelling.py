@@ -23,11 +23,14 @@ class Relabelling:
     unbalanced, which lowers their scores and so lowers p. Labels therefore stay within their fold.
     Where that leaves too few labellings, each label moves freely and takes its fold along.
 
-    `conditions`, (rows, conditions), marks sets of rows that exchange labels only among themselves.
+    `conditions`, (rows, conditions), marks the rows to train on and then each set of rows to test.
+    Labels move only within a set. Rows that are only trained on keep theirs: the question is
+    whether the decoder they really give works elsewhere, and a shuffled one errs in other ways.
 
     Attributes:
         whole: (rows,) the whole that each row belongs to.
         first: (wholes,) the first row of each.
+        still: (wholes,) which keep their labels.
         scheme: how labels move, in words.
         log_labellings: the logarithm of the number of distinct labellings.
     """
@@ -42,7 +45,9 @@ class Relabelling:
             self.scheme = "between rows" if self.whole.max() == rows[-1] else "between episodes"
             self.scheme += "" if groups is None else " within each group"
         self.first = np.unique(self.whole, return_index=True)[1]
-        self._strata = codes(*(self._any(rows[member]) for member in conditions.T))
+        inside = [self._any(rows[member]) for member in conditions.T]
+        self.still = np.sum(inside[1:], axis=0) == 0
+        self._strata = codes(*inside, np.cumsum(self.still) * self.still)
         if groups is not None and not between:
             self._strata = codes(self._strata, groups[self.first])
 
@@ -96,7 +101,8 @@ def _shuffled_within(rng: np.random.Generator, strata: IntArray, rounds: int) ->
     sources = np.tile(np.arange(len(strata)), (rounds, 1))
     order = np.argsort(strata, kind="stable")
     for members in np.split(order, np.cumsum(np.bincount(strata))[:-1]):
-        sources[:, members] = shuffles(rng, members, rounds)
+        if len(members) > 1:
+            sources[:, members] = shuffles(rng, members, rounds)
     return sources
 
 

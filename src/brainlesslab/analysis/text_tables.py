@@ -18,6 +18,11 @@ from brainlesslab.errors import DataError, SpecError, listed, unknown_name
 SEPARATORS = ",\t;|"
 HEADER_SEARCH = 30  # lines in which a header below a title is looked for
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+FEATURE_FIX = (
+    "Correct the cell or remove the row. If the column is not a feature, name it in variables "
+    "(--variables) or list the features (--features)."
+)
+CLASSES_FIX = ', or pass kind="classes" (--kind classes) to keep the labels as they are'
 COMMA_NUMBER = re.compile(r"[-+]?[\d.]*\d,\d+([eE][-+]?\d+)?")
 # A column with such a name describes the experiment, and decoding from it would look like a result.
 DESIGN_NAME = re.compile(
@@ -96,7 +101,7 @@ class TextTable:
             )
         wanted = self.names if features is None else _all_matching(features, self.names)
         chosen = [name for name in wanted if name and name not in described]
-        frame = self._read(set(chosen))
+        frame = self._read(described)
         chosen = self._without_indices(frame, chosen) if features is None else chosen
         if not chosen:
             raise DataError(f"{self.path.name} has no feature columns beside {listed(described)}.")
@@ -110,8 +115,8 @@ class TextTable:
             "variables": {name: self._typed(frame[name]) for name in others},
         }
 
-    def _read(self, numeric: set[str]) -> pd.DataFrame:
-        """The named columns, indexed by line. Those not in `numeric` stay text."""
+    def _read(self, verbatim: set[str]) -> pd.DataFrame:
+        """The named columns, indexed by line. Those in `verbatim` stay text."""
         # One column more than the header has catches rows that are too long.
         names = [*self.names, ""]
         try:
@@ -122,7 +127,7 @@ class TextTable:
                 encoding=self.encoding,
                 skiprows=self.first_line - 1,
                 names=range(len(names)),
-                dtype={place: str for place, name in enumerate(names) if name not in numeric},
+                converters={place: _cell for place, name in enumerate(names) if name in verbatim},
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,
@@ -136,7 +141,7 @@ class TextTable:
         if not isinstance(frame.index, pd.RangeIndex):  # pandas takes surplus cells for an index
             raise self._ragged(f"line {self.first_line} has more cells than the header")
         frame.index += self.first_line
-        frame = frame.dropna(how="all")
+        frame = frame.dropna(how="all").copy()  # the copy joins the columns, which speeds all else
         if frame.empty:
             raise DataError(f"{self.path.name} has a header but no rows.")
         for place, name in enumerate(names):
@@ -190,21 +195,21 @@ class TextTable:
         return DataError(f"line {line} of {self.path.name}, column {column.name!r}, {holds}. {fix}")
 
     def _features(self, frame: pd.DataFrame) -> FloatArray:
-        text = frame.select_dtypes(exclude=["number", "bool"])
-        numbers = frame.assign(**{name: self._numbers(text[name]) for name in text})
-        values = np.ascontiguousarray(numbers.to_numpy(dtype=float))
+        for name in frame.select_dtypes(exclude=["number", "bool"]):
+            numbers = self._numbers(frame[name])
+            if numbers.isna().any():
+                raise self._not_a_number(frame[name], numbers.isna().idxmax(), FEATURE_FIX)
+            frame[name] = numbers
+        values = np.ascontiguousarray(frame.to_numpy(dtype=float))
         if (bad := ~np.isfinite(values)).any():
             row, place = np.unravel_index(bad.argmax(), bad.shape)
-            raise self._not_a_number(
-                frame.iloc[:, place],
-                frame.index[row],
-                "Correct the cell or remove the row. If the column is not a feature, name it in "
-                "variables (--variables) or list the features (--features).",
-            )
+            raise self._not_a_number(frame.iloc[:, place], frame.index[row], FEATURE_FIX)
         return values
 
     def _typed(self, column: pd.Series) -> Array:
         """Numbers if every filled cell is plainly one, and otherwise the text as written."""
+        if column.dtype.kind in "iuf":
+            return np.asarray(column.to_numpy())
         text, numbers = _text(column), self._numbers(column)
         filled = text != ""
         padded = text.str.match(r"0\d").any()
@@ -218,6 +223,7 @@ class TextTable:
     def _filled(self, column: pd.Series) -> Array:
         if (empty := _text(column) == "").any():
             raise self._not_a_number(column, empty.idxmax(), "Fill it in or remove the row.")
+        _refuse_lookalikes(_text(column))  # one subject under two names would leak
         return self._typed(column)
 
     def _labels(self, column: pd.Series, kind: str | None) -> Array:
@@ -243,16 +249,30 @@ def _require_evident_classes(text: pd.Series, numbers: pd.Series) -> None:
             f"the labels are mostly numbers, but line {words.index[0]} holds {words.iloc[0]!r}. "
             'Pass kind="continuous" if that marks a missing value, or kind="classes" (--kind).'
         )
-    distinct = words.drop_duplicates()
-    if len(alike := distinct[distinct.str.casefold().duplicated(keep=False)]):
+    _refuse_lookalikes(words, CLASSES_FIX)
+    if 0 < len(alone := words.drop_duplicates(keep=False)) < len(words) / 4:
         raise DataError(
-            f"the labels {listed(map(repr, alike))} differ only in letter case. Spell each class "
-            'one way, or pass kind="classes" (--kind classes) if they really are different.'
+            f"line {alone.index[0]} is the only one labelled {alone.iloc[0]!r}, like a slip or a row "
+            f"of totals. Correct or remove it{CLASSES_FIX}."
         )
 
 
+def _refuse_lookalikes(text: pd.Series, other_fix: str = "") -> None:
+    distinct = text.drop_duplicates()
+    plain = distinct.str.normalize("NFKC").str.casefold()
+    if len(alike := distinct[plain.duplicated(keep=False)]):
+        raise DataError(
+            f"in column {text.name!r}, {listed(map(repr, alike))} differ only in letter case or "
+            f"form. Spell each name one way{other_fix}."
+        )
+
+
+def _cell(text: str) -> str | None:
+    return text.strip() or None
+
+
 def _text(column: pd.Series) -> pd.Series:
-    return column.fillna("").astype(str).str.strip()
+    return column.fillna("").astype(str).str.strip().str.normalize("NFC")
 
 
 def _splits(line: str) -> list[tuple[str, list[str]]]:

@@ -41,6 +41,11 @@ def test_anova_matches_scikit_learn_in_any_units(classes, change):
     np.testing.assert_allclose(anova_f(moved), f_classif(data.features, data.labels)[0], rtol=1e-6)
 
 
+def test_anova_is_the_same_across_tiles():
+    data = planted(3, 4500)
+    np.testing.assert_allclose(anova_f(data), f_classif(data.features, data.labels)[0], atol=1e-10)
+
+
 def test_f_of_a_continuous_label_is_that_of_a_line():
     x, y = planted().features, np.sin(ROWS)
     np.testing.assert_allclose(anova_f(Dataset(x, y)), f_regression(x, y)[0])

@@ -4,8 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.feature_selection import f_classif
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
 
-from brainlesslab.analysis import Dataset, cross_decode
+import brainlesslab as bl
+from brainlesslab.analysis import Dataset, anova_f, cross_decode
 
 ROWS = np.arange(48)
 X = np.random.default_rng(0).normal(size=(48, 12)) + np.outer(ROWS % 2, np.eye(12)[3] * 4)
@@ -38,7 +42,9 @@ def test_decode_generalises_across_a_column_with_any_named_estimator(analyse):
     out = analyse("decode", "--across", "side", "--estimator", "svm", "--json").out
     rows = json.loads(out)["generalisation"]
     assert [(row["train"], row["test"]) for row in rows] == [(0, 0), (0, 1), (1, 0), (1, 1)]
-    assert rows[1]["accuracy"] > 0.75
+    first = ROWS // 2 % 2 == 0
+    svm = make_pipeline(StandardScaler(), LinearSVC()).fit(X[first], CUE[first])
+    assert rows[1]["accuracy"] == svm.score(X[~first], CUE[~first])
 
 
 def test_the_json_map_has_every_feature(analyse):
@@ -74,3 +80,21 @@ def test_refused_input_exits_with_two(analyse, arguments, message):
     status, out, err = analyse(*arguments)
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_a_record_is_analysed_block_by_block(cli, tmp_path):
+    task = bl.TaskSpec("delayed_cue", {"delays": [1, 3]})
+    composition = bl.CompositionSpec(bl.NodeSpec("sorn", {"noise_sd": 0.1}), task, count=30)
+    evaluation = bl.EvaluationSpec(blocks=2, trials_per_block=60)
+    result = bl.execute(bl.profile(composition, evaluation=evaluation), record=tmp_path / "run")
+    blocks = [result.dataset("delay_end", block, label="delay") for block in range(2)]
+    source = [tmp_path / "run", "--point", "delay_end", "--label", "delay", "--json"]
+
+    rows = json.loads(cli("analyse", "decode", *source).out)["decoding"]
+    assert [row["dataset"] for row in rows] == ["baseline block 0", "baseline block 1"]
+    assert [row["accuracy"] for row in rows] == [cross_decode(block).accuracy for block in blocks]
+
+    assert "Choose one with --block" in cli("analyse", "sensitivity", *source).err
+    rows = json.loads(cli("analyse", "sensitivity", *source, "--block", 1).out)["sensitivity"]
+    assert [float(row["value"]) for row in rows] == anova_f(blocks[1]).values.tolist()
+    assert {row["type"] for row in rows} == {"E", "I"}

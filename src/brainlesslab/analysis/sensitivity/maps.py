@@ -1,7 +1,8 @@
 """Sensitivities that need one fit or none, and their combination over folds."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from brainlesslab.analysis.sensitivity.result import (
 )
 from brainlesslab.errors import DataError
 
-CHUNK = 2**17  # values worked on at a time, to stay in the processor's cache
+TILE, TILE_WIDTH = 2**16, 2**11  # values worked on at a time, to stay in the processor's cache
 
 
 def anova_f(dataset: Dataset, *, transform: Transform | None = None) -> SensitivityMap:
@@ -40,14 +41,13 @@ def anova_f(dataset: Dataset, *, transform: Transform | None = None) -> Sensitiv
     else:
         basis = (dataset.labels - dataset.labels.mean(axis=0)).reshape(rows, -1).T
     basis /= np.linalg.norm(basis, axis=1, keepdims=True)
-    parts = []
-    for centred in _centred(dataset.features):
-        total, explained = np.einsum("ij,ij->j", centred, centred), (basis @ centred) ** 2
-        explained = explained.sum(axis=0, keepdims=True) if categorical else explained
-        left = np.where(total - explained > 1e-14 * total, total - explained, 0)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            parts.append(np.where(total > 0, explained / left, 0).T)
-    f = np.concatenate(parts) * (rows - levels) / (levels - 1)
+    centred = basis - basis.mean(axis=1, keepdims=True)
+    products, squares = _moments(dataset.features, np.vstack([centred, np.ones(rows)]))
+    total, explained = squares - products[-1] ** 2 / rows, products[:-1] ** 2
+    explained = explained.sum(axis=0, keepdims=True) if categorical else explained
+    left = np.where(total - explained > 1e-13 * squares, total - explained, 0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        f = np.where(squares > 0, explained / left, 0).T * (rows - levels) / (levels - 1)
     return SensitivityMap(_squeezed(f), dataset, "ANOVA F", signed=False).transformed(transform)
 
 
@@ -86,7 +86,7 @@ def activation_pattern(
     readout, prefitted = _readout(dataset, estimator, refit, seed)
     scores = readout.scores()
     scores = (scores - scores.mean(axis=0)) / (len(dataset) - 1)
-    pattern = _squeezed(np.concatenate([part.T @ scores for part in _centred(dataset.features)]))
+    pattern = _squeezed(_moments(dataset.features, scores.T)[0].T)
     found = SensitivityMap(pattern, dataset, "activation pattern", True, readout.outputs, prefitted)
     return found.transformed(transform)
 
@@ -148,13 +148,20 @@ def _readout(dataset: Dataset, estimator: Any, refit: bool, seed: int) -> tuple[
     return LinearReadout(decoder.fitted(dataset), dataset.features), False
 
 
-def _centred(features: FloatArray) -> Iterator[FloatArray]:
-    """Runs of columns less their means. Taking a row off first leaves a constant one exactly 0."""
-    width = max(64, CHUNK // len(features))
-    for start in range(0, features.shape[1], width):
-        part = features[:, start : start + width] - features[0, start : start + width]
-        part -= part.mean(axis=0)
-        yield part
+def _moments(features: FloatArray, basis: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """`basis @ features` and each feature's sum of squares, after taking off the first row.
+
+    That keeps a large offset from swamping the sums, and leaves a constant feature exactly 0.
+    """
+    rows, count = features.shape
+    products, squares = np.zeros((len(basis), count)), np.zeros(count)
+    height = TILE // min(count, TILE_WIDTH)
+    for left, top in product(range(0, count, TILE_WIDTH), range(0, rows, height)):
+        across, down = slice(left, left + TILE_WIDTH), slice(top, top + height)
+        tile = features[down, across] - features[0, across]
+        products[:, across] += basis[:, down] @ tile
+        squares[across] += np.einsum("ij,ij->j", tile, tile)
+    return products, squares
 
 
 def _squeezed(values: FloatArray) -> FloatArray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import FloatArray
-from brainlesslab.analysis.cross_validation import cross_validate, over_folds, score, tally
+from brainlesslab.analysis.cross_validation import BATCH, cross_validate, over_folds, score, tally
 from brainlesslab.analysis.dataset import Dataset, labelled
 from brainlesslab.analysis.decoders import Decoder
 from brainlesslab.analysis.decoding import measure_name
@@ -56,12 +56,13 @@ def noise_perturbation(
 
     def disturbances() -> Iterator[tuple[slice, FloatArray]]:
         rng = np.random.default_rng(seed)
+        width = int(np.clip(BATCH // (2 * len(features)), 16, COLUMNS))
         for _ in range(repeats):
-            for start in range(0, features.shape[1], COLUMNS):
-                clean = features[:, start : start + COLUMNS]
+            for start in range(0, features.shape[1], width):
+                clean = features[:, start : start + width]
                 size = noise * (clean - clean[0]).std(axis=0)
                 draws = rng.standard_normal(clean.shape[::-1]).T
-                yield slice(start, start + COLUMNS), clean + size * draws
+                yield slice(start, start + width), clean + size * draws
 
     if measure is not None:
         name, drops = "measure", _by_remeasuring(dataset, measure, disturbances, repeats, progress)

@@ -80,11 +80,12 @@ def accuracy_by_units(
     rng = np.random.default_rng(checks.whole("seed", seed))
     draws = shuffles(rng, np.arange(total), checks.whole("repeats", repeats, 0, MAX_REPEATS))
     decoder, every = Decoder(dataset, estimator, seed), np.arange(len(dataset))
+    rankings = [map_in_fold(sensitivity, dataset.rows(train)).ranking for train, _ in made]
 
-    def work(fold: Fold) -> FloatArray:
+    def work(job: tuple[Fold, IntArray]) -> FloatArray:
         """(sizes, 1 + repeats, sums)"""
-        train, test = fold
-        orders = [map_in_fold(sensitivity, dataset.rows(train)).ranking, *draws]
+        (train, test), ranking = job
+        orders = [ranking, *draws]
 
         def tallied(units: IntArray) -> FloatArray:
             reader = decoder.reading(dataset.columns(np.sort(units)))
@@ -100,8 +101,8 @@ def accuracy_by_units(
             ]
         )
 
-    done = tracked(over_folds(decoder, work, made, threads), len(made), "Decoding", progress)
-    scores = score(decoder, np.sum(list(done), axis=0))
+    done = over_folds(decoder, work, zip(made, rankings, strict=True), threads)
+    scores = score(decoder, np.sum(list(tracked(done, len(made), "Decoding", progress)), axis=0))
     tested = dataset.labels[np.concatenate([test for _, test in made])]
     return UnitCurve(sizes, scores[:, 0], scores[:, 1:], chance(tested, dataset.kind), dataset.kind)
 

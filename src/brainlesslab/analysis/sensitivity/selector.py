@@ -10,7 +10,7 @@ from sklearn.feature_selection import RFE, SelectKBest, SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray
+from brainlesslab.analysis.arrays import Array, BoolArray, IntArray
 from brainlesslab.analysis.dataset import Dataset
 from brainlesslab.analysis.estimators import OfKind
 from brainlesslab.analysis.sensitivity.maps import anova_f
@@ -61,11 +61,11 @@ class FeatureSelector(SelectorMixin, OfKind):  # type: ignore[misc]
         keep = self.k or max(1, round(count * (self.fraction or 0)))
         checks.whole("k", keep, 1, count)
 
-        def merit(places: Array, _: Array) -> FloatArray:
+        def merit(places: Array, _: Array) -> IntArray:
             """Ranks, which survive scikit-learn's squaring when scores are negative or infinite."""
             chosen = training if places.shape[1] == count else training.columns(places[0])
             order = map_in_fold(self.sensitivity, chosen).ranking
-            return np.argsort(order[::-1]).astype(float) + 1
+            return np.argsort(order[::-1]) + 1
 
         # The selectors are given the features' positions, not their values, so that each map is
         # computed on a whole Dataset and no data is copied for them.
@@ -85,7 +85,7 @@ class FeatureSelector(SelectorMixin, OfKind):  # type: ignore[misc]
 class _Ranker(BaseEstimator):  # type: ignore[misc]
     """A scoring function in the form that `RFE` asks for."""
 
-    def __init__(self, merit: Callable[[Array, Array], FloatArray]) -> None:
+    def __init__(self, merit: Callable[[Array, Array], IntArray]) -> None:
         self.merit = merit
 
     def fit(self, X: Array, y: Array) -> Self:
