@@ -20,6 +20,7 @@ from .nodes.base import Network as Network
 from .nodes.base import Node as Node
 from .protocol.blocks import BlockPlan as BlockPlan
 from .protocol.files import read_plan as read_plan
+from .protocol.files import read_protocol as read_protocol
 from .protocol.files import write_plan as write_plan
 from .protocol.plan import Plan as Plan
 from .protocol.plan import ablate as ablate

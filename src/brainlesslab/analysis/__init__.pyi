@@ -4,11 +4,11 @@ from .estimators import RidgeDecoder as RidgeDecoder
 from .files import load_dataset as load_dataset
 from .generalisation import cross_generalise as cross_generalise
 from .methods import compare_methods as compare_methods
-from .methods import rank_sum_p as rank_sum_p
 from .pattern.model import PatternModel as PatternModel
 from .pattern.runs import run_global as run_global
 from .pattern.runs import run_regional as run_regional
 from .pattern.runs import searchlight as searchlight
+from .post_hoc import rank_sum_p as rank_sum_p
 from .scalings import compare_scalings as compare_scalings
 from .sensitivity.maps import across_splits as across_splits
 from .sensitivity.maps import activation_pattern as activation_pattern
@@ -17,10 +17,12 @@ from .sensitivity.maps import linear_weights as linear_weights
 from .sensitivity.perturbation import noise_perturbation as noise_perturbation
 from .sensitivity.selection import accuracy_by_units as accuracy_by_units
 from .sensitivity.selection import select_features as select_features
+from .similarity.ceiling import noise_ceiling as noise_ceiling
 from .similarity.distances import condition_rdm as condition_rdm
 from .similarity.distances import rdm as rdm
+from .similarity.files import load_rdms as load_rdms
+from .similarity.matrices import RDM as RDM
 from .similarity.models import compare_models as compare_models
-from .similarity.models import noise_ceiling as noise_ceiling
 from .similarity.resampling import rsa_interval as rsa_interval
 from .similarity.resampling import rsa_test as rsa_test
 from .similarity.scores import cka as cka

@@ -22,7 +22,6 @@ from brainlesslab.errors import DataError
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["MethodComparison", "compare_methods", "paired_plot", "rank_sum_p"]
 
 TESTS = ("friedman", "anova")
 

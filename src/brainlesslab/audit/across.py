@@ -26,6 +26,8 @@ def column(blocks: Blocks, name: str) -> FloatArray:
 
 def all_or_nothing(blocks: Blocks) -> bool:
     """Whether blocks may score only 0.5 or 1, even if those at hand do not show it."""
+    if blocks[0].control_policy:  # it has no wiring to be lucky in
+        return False
     return bool(
         (column(blocks, "accuracy") == 1).any() or column(blocks, "seen_fraction").mean() > 0.5
     )

@@ -18,6 +18,9 @@ from brainlesslab.protocol.decoder import DecoderSpec
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+
+    from brainlesslab.protocol.plan import Plan
 
 BLOCK_COLUMNS = (
     *(
@@ -98,6 +101,9 @@ class Audit(Tabular, Sequence[DecoderResult]):
 
     def summary_table(self) -> Table:
         rounds, label = self.settings.permutations, self.settings.label
+        counts = {len(blocks) for blocks in self._groups.values()}
+        same = len(counts) == 1 and min(counts) > 1
+        over = f"{min(counts)} blocks" if same else "blocks"
         test = (
             f"significant: blocks with p <= {LEVEL}, corrected over their points. With {rounds:,} "
             f"shuffles the smallest possible p is {cell(1 / (1 + rounds))}."
@@ -105,9 +111,9 @@ class Audit(Tabular, Sequence[DecoderResult]):
         return Table.of_rows(
             "summary",
             map(across.summary_row, self._groups.values()),
-            f"Accuracy of decoding {label or 'the answer'}, with 95% intervals over blocks",
+            f"Accuracy of decoding {label or 'the answer'}, with 95% intervals over {over}",
             [test if rounds else "No labels were shuffled, so nothing was tested."],
-            headings=HEADINGS | {"lowest": None, "highest": None},
+            headings=HEADINGS | dict.fromkeys(["lowest", "highest", *["blocks"] * same]),
         )
 
     def summary(self) -> pd.DataFrame:
@@ -156,10 +162,30 @@ class Audit(Tabular, Sequence[DecoderResult]):
         """What the audit shows, and what could mislead in it."""
         return find(list(self._groups.values()), self.settings.lambdas)
 
+    def plot(self, point: str | None = None, ax: Axes | None = None) -> Axes:
+        """Each block's accuracy, with the mean and its interval, chance, ceiling and native accuracy."""
+        from brainlesslab.audit.plots import plot_summary
+
+        return plot_summary(self, point, ax)
+
+    def plot_curve(
+        self, plan: Plan, axis: str | None = None, point: str = "delay_end", ax: Axes | None = None
+    ) -> Axes:
+        """Accuracy along a swept setting of `plan`: by default the one with the most values."""
+        from brainlesslab.audit.plots import plot_curve
+
+        return plot_curve(self, plan, axis, point, ax)
+
+    def plot_nulls(self, target_id: str | None = None, ax: Axes | None = None) -> Axes:
+        """Every null histogram of a target, by default the first, with the observed accuracies."""
+        from brainlesslab.audit.plots import plot_nulls
+
+        return plot_nulls(self, target_id or self.target_ids[0], ax)
+
     def tables(self) -> list[Table]:
         findings = self.findings()
         hidden = dict.fromkeys(attrs.fields_dict(Finding))
-        notes = [f"* {sentence}" for sentence in sentences(findings)] or ["None."]
+        notes = [f"* {sentence}" for sentence in sentences(findings, self.target_ids)] or ["None."]
         listing = Table.of_rows(
             "findings", map(attrs.asdict, findings), "Findings", notes, headings=hidden
         )

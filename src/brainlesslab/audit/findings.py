@@ -6,23 +6,26 @@ from collections.abc import Iterable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import BoolArray
+from brainlesslab.analysis.arrays import BoolArray, FloatArray
 from brainlesslab.analysis.intervals import LEVEL, block_interval
-from brainlesslab.audit.across import Blocks, column, significant_blocks
+from brainlesslab.analysis.permutation import permutation_p
+from brainlesslab.audit.across import Blocks, column
+from brainlesslab.display.table import cell
 from brainlesslab.errors import listed
 
 LEAK_LEVEL = (
     0.001  # over the whole audit: this finding alleges a fault, so it must rarely be chance
 )
+FEW = 2
 
 MEANINGS = {
     "leak": "Accuracy is significantly above the ceiling, so the label has leaked into the features",
-    "decodable": "More blocks decode significantly than chance would give",
-    "not_shown": "No more blocks decode significantly than chance would give",
+    "decodable": "The label is decodable, with a mean accuracy above that of shuffled labels",
+    "not_shown": "Mean accuracy cannot be told from that of shuffled labels",
     "unused": "The label is decodable, yet the controller's own answers cannot be told from chance, "
     "and decodable never means used",
-    "silent": "The network is silent, so chance there says that nothing fired and not that the cue is "
-    "gone, and accuracy may rest on one class falling silent",
+    "silent": "The network is silent, so accuracy reflects which trials died out, and chance does "
+    "not mean that the weights have lost the cue",
     "saturated": "The network is saturated, with nearly every unit fully active",
     "seen": "Most evaluation patterns also occur among the fit trials, so accuracy shows that a few "
     "fixed trajectories differ, not that a memory withstands noise",
@@ -44,27 +47,47 @@ class Finding:
 
 def find(groups: Sequence[Blocks], lambdas: Sequence[float]) -> list[Finding]:
     """The findings for each target's blocks at each point, the gravest kind first."""
+    best_nulls: dict[str, FloatArray] = {}
+    for blocks in groups:
+        null = sum(block.null_accuracies for block in blocks) / np.float64(len(blocks))
+        best_nulls[blocks[0].target_id] = np.maximum(null, best_nulls.get(blocks[0].target_id, 0))
     found = [
         Finding(kind, blocks[0].target_id, blocks[0].point, evidence)
         for blocks in groups
-        for kind, evidence in _examine(blocks, lambdas, LEAK_LEVEL / len(groups))
+        for kind, evidence in _examine(
+            blocks, best_nulls[blocks[0].target_id], lambdas, LEAK_LEVEL / len(groups)
+        )
     ]
     return sorted(found, key=lambda finding: list(MEANINGS).index(finding.kind))
 
 
-def sentences(findings: Iterable[Finding], most: int = 4) -> list[str]:
-    """A sentence for each kind of finding, naming up to `most` places."""
-    places: dict[str, list[str]] = {}
+def sentences(findings: Iterable[Finding], target_ids: Sequence[str]) -> list[str]:
+    """A sentence for each kind of finding. It gives the evidence where the places are few."""
+    kinds: dict[str, dict[str, list[Finding]]] = {}
     for each in findings:
-        places.setdefault(each.kind, []).append(
-            f"{each.target_id} at {each.point} ({each.evidence})"
-        )
-    return [f"{MEANINGS[kind]}: {listed(own, most, '; ')}." for kind, own in places.items()]
+        kinds.setdefault(each.kind, {}).setdefault(each.point, []).append(each)
+
+    def where(own: list[Finding]) -> str:
+        if len(target_ids) == 1:
+            return f"({own[0].evidence})"
+        if len(own) <= FEW:
+            return "in " + ", ".join(f'"{each.target_id}" ({each.evidence})' for each in own)
+        named = {each.target_id: f'"{each.target_id}"' for each in own}
+        others = [f'"{name}"' for name in target_ids if name not in named]
+        if len(others) <= FEW:
+            return f"in every target but {' and '.join(others)}" if others else "in every target"
+        return f"in {listed(named.values(), FEW + 1)}"
+
+    return [
+        f"{MEANINGS[kind]}: {'; '.join(f'at {point} {where(own)}' for point, own in points.items())}."
+        for kind, points in kinds.items()
+    ]
 
 
 def _examine(
-    blocks: Blocks, lambdas: Sequence[float], leak_level: float
+    blocks: Blocks, best_null: FloatArray, lambdas: Sequence[float], leak_level: float
 ) -> Iterator[tuple[str, str]]:
+    """`best_null` is each round's mean accuracy over blocks, at the point where that is highest."""
     from scipy.special import bdtrc
 
     count, trials = len(blocks), len(blocks) * len(blocks[0].evaluation_trial_ids)
@@ -74,11 +97,13 @@ def _examine(
         yield "leak", f"{accuracy:.3f} against {ceiling:.3f}"
     if blocks[0].control_policy:
         return
-    passed = significant_blocks(blocks)
-    if passed is not None:
-        decodable = passed > 0 and bdtrc(passed - 1, count, LEVEL) <= LEVEL + 1e-12
-        yield "decodable" if decodable else "not_shown", f"{passed} of {count}"
-        if decodable and _natively_at_chance(blocks):
+    if len(best_null):
+        p_value = permutation_p(accuracy, best_null)
+        yield (
+            "decodable" if p_value <= LEVEL else "not_shown",
+            f"{accuracy:.3f}, p = {cell(p_value)}",
+        )
+        if p_value <= LEVEL and _natively_at_chance(blocks):
             yield "unused", f"{accuracy:.3f} against {column(blocks, 'native_accuracy').mean():.3f}"
     for kind in ("silent", "saturated"):
         shares = column(blocks, f"{kind}_fractions") > 0.5

@@ -78,8 +78,13 @@ def check_scope(scope: str, where: str) -> None:
         )
 
 
-def split_block(labels: Array, target_id: str, block_id: int, spec: DecoderSpec) -> Split:
+def split_rows(block_id: int, spec: DecoderSpec) -> list[IntArray]:
     """One split per block ID, so that all points and targets share it."""
+    [order] = shuffles(generator(spec.split_seed, block_id), np.arange(sum(spec.sizes)), 1)
+    return [np.sort(rows) for rows in np.split(order, np.cumsum(spec.sizes[:2]))]
+
+
+def split_block(labels: Array, target_id: str, block_id: int, spec: DecoderSpec) -> Split:
     where = place(target_id, block_id)
     check_trial_count(len(labels), where, spec)
     classes = np.unique(labels)
@@ -88,8 +93,7 @@ def split_block(labels: Array, target_id: str, block_id: int, spec: DecoderSpec)
             f"{spec.label} takes the values {listed(classes)} in {where}, but the audit decodes two "
             "classes. For more, use analysis.cross_decode."
         )
-    [order] = shuffles(generator(spec.split_seed, block_id), np.arange(len(labels)), 1)
-    parts = [np.sort(rows) for rows in np.split(order, np.cumsum(spec.sizes[:2]))]
+    parts = split_rows(block_id, spec)
     left = labels == classes[0]
     for name, rows in zip(SPLITS, parts, strict=True):
         if left[rows].all() or not left[rows].any():

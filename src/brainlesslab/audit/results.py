@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
 from brainlesslab.analysis.permutation import permutation_p
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _array() -> Any:
@@ -77,3 +80,9 @@ class DecoderResult:
     @property
     def p_value(self) -> float:
         return permutation_p(self.accuracy, self.null_accuracies)
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The null's histogram, with the observed accuracy marked."""
+        from brainlesslab.display.plots import null_histogram
+
+        return null_histogram(self.null_accuracies, self.accuracy, f"accuracy at {self.point}", ax)

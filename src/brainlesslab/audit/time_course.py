@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import attrs
 
 from brainlesslab.analysis.arrays import FloatArray, IntArray
@@ -9,6 +11,9 @@ from brainlesslab.analysis.intervals import LEVEL
 from brainlesslab.audit.across import accuracy_interval
 from brainlesslab.display.table import Table, Tabular, cell
 from brainlesslab.protocol.decoder import DecoderSpec
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -40,9 +45,21 @@ class TimeCourse(Tabular):
             if rounds
             else [None] * len(seen),
         }
-        title = f"Accuracy of {self.target_id} by tick from the {self.align}, over {len(self.accuracy)} blocks"
+        title = f"Accuracy of {self.target_id} by tick from the {self.align}, with 95% intervals"
         note = (
             f"significant_blocks: p <= {LEVEL}, family-wise over ticks. With {rounds:,} shuffles the "
             f"smallest possible p is {cell(1 / (1 + rounds))}."
         )
         return [Table("time_course", columns, title, [note])]
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Accuracy by tick: each block, their mean, chance and the ceiling."""
+        from brainlesslab.audit.plots import plot_course
+
+        return plot_course(self, ax)
+
+    def plot_generalisation(self, ax: Axes | None = None) -> Axes:
+        """Mean accuracy for each train tick and test tick."""
+        from brainlesslab.audit.plots import plot_generalisation
+
+        return plot_generalisation(self, ax)

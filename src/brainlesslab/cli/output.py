@@ -45,8 +45,8 @@ def draw(plot: Callable[[], Any], path: Path | None) -> None:
     if path is None:
         return
     checks.choice("figure format", path.suffix.lower(), (".png", ".svg", ".pdf"))
-    import matplotlib
+    from brainlesslab.display.plots import off_screen
 
-    matplotlib.use("agg")
-    plot().figure.savefig(path, dpi=150)
+    with off_screen():
+        plot().figure.savefig(path, dpi=150)
     say(f"Wrote {path}")

@@ -46,5 +46,5 @@ def check(
     if measure:
         from brainlesslab.audit.pilot import pilot
 
-        tables += pilot(protocol, resolved).tables()
+        tables.append(pilot(protocol, resolved))
     show(tables, as_json)

@@ -1,9 +1,13 @@
 """Plot primitives. Each draws on `ax`, or on a new figure, and returns the axes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from importlib import import_module
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 from brainlesslab.display.table import printable
@@ -18,11 +22,23 @@ def label(text: object) -> str:
     return printable(str(text)).replace("$", r"\$")
 
 
+_off_screen = ContextVar("off_screen", default=False)
+
+
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """Keep new figures out of pyplot, so that none opens a window or appears in a notebook."""
+    token = _off_screen.set(True)
+    try:
+        yield
+    finally:
+        _off_screen.reset(token)
+
+
 def axes(ax: Axes | None, size: tuple[float, float] = (5.5, 3.6)) -> Axes:
     if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(figsize=size, layout="constrained").add_subplot()
+        new_figure = Figure if _off_screen.get() else import_module("matplotlib.pyplot").figure
+        ax = new_figure(figsize=size, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

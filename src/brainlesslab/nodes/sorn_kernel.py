@@ -21,12 +21,12 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.compiled import kernel, part
 from brainlesslab.nodes.base import WIDTH, Learning
+from brainlesslab.nodes.lanes import at_least_bits as at_least
 from brainlesslab.nodes.lanes import (
-    select,
-    at_least_bits as at_least,
     bits,
     load,
     maximum,
+    select,
     side_by_side,
     spread,
     store,

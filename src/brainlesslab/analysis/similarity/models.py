@@ -19,7 +19,6 @@ from brainlesslab.analysis.similarity.ceiling import (
     Subjects,
     by_subject,
     ceiling_of,
-    noise_ceiling,
 )
 from brainlesslab.analysis.similarity.matrices import RDM, aligned, condensed, side
 from brainlesslab.analysis.similarity.scores import METHODS, correlations
@@ -29,7 +28,6 @@ from brainlesslab.errors import DataError, SpecError, listed
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["ModelComparison", "compare_models", "noise_ceiling"]
 
 BASELINE = "baseline"
 

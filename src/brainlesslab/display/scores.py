@@ -1,0 +1,107 @@
+"""Figures of scores over blocks: a dot per block, their mean and interval, and the references."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike, NDArray
+
+from brainlesslab.display.plots import COLOURS, GREY, axes, label
+
+MARKERS = "os^Dv<>"
+LONGEST_LABEL = 44
+_REFERENCES = {
+    "chance": {"marker": "|", "color": GREY, "markersize": 14},
+    "ceiling": {"marker": "|", "color": "black", "markersize": 14, "markeredgewidth": 2.5},
+    "native": {"marker": "x", "color": COLOURS[1], "markersize": 6},
+}
+
+
+class Estimate(NamedTuple):
+    blocks: Sequence[float]
+    low: float
+    high: float
+
+
+def short(text: str) -> str:
+    """A label that leaves room for the plot. IDs tend to differ at their ends."""
+    half = LONGEST_LABEL // 2
+    return label(text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[-half:]}")
+
+
+def legend_below(ax: Axes, columns: int) -> None:
+    """Under the axis label, where it can hide no data."""
+    from matplotlib.transforms import offset_copy
+
+    below = offset_copy(ax.transAxes, ax.figure, y=-32, units="points")  # type: ignore[arg-type]
+    style = {"frameon": False, "fontsize": "small", "columnspacing": 1.2, "handletextpad": 0.5}
+    ax.legend(
+        loc="upper right", bbox_to_anchor=(1, 0), bbox_transform=below, ncols=columns, **style
+    )
+
+
+def _spread(count: int) -> NDArray[np.float64]:
+    return (np.arange(count) + 0.5) / count - 0.5
+
+
+def dot_plot(
+    rows: Mapping[str, Estimate],
+    references: Mapping[str, ArrayLike],
+    measure: str,
+    ax: Axes | None = None,
+) -> Axes:
+    """A line per row. `references` holds "chance", "ceiling" or "native" for each row."""
+    ax = axes(ax, (5.6, 1.5 + 0.3 * len(rows)))
+    places = np.arange(len(rows))
+    dots = np.concatenate([row.blocks for row in rows.values()])
+    heights = np.concatenate(
+        [y + 0.6 * _spread(len(row.blocks)) for y, row in enumerate(rows.values())]
+    )
+    ax.plot(dots, heights, ".", color=COLOURS[5], markersize=5, label="block")
+    _, lows, highs = zip(*rows.values(), strict=True)
+    ax.hlines(places, lows, highs, color=COLOURS[0], linewidth=1.5, zorder=3)
+    means = [np.mean(row.blocks) for row in rows.values()]
+    ax.plot(means, places, "o", color=COLOURS[0], markersize=5, zorder=4, label="mean, 95%")
+    for name, values in references.items():
+        if not np.isnan(values).all():
+            ax.plot(values, places, linestyle="", label=name, **_REFERENCES[name])  # type: ignore[arg-type]
+    ax.set_yticks(places, [short(name) for name in rows])
+    ax.set(xlabel=label(measure), ylim=(len(rows) - 0.5, -0.5))
+    ax.grid(axis="x", color="#EEEEEE")
+    legend_below(ax, 5)
+    return ax
+
+
+def curve_plot(
+    curves: Mapping[str, Mapping[float, Estimate]],
+    x_name: str,
+    measure: str,
+    ax: Axes | None = None,
+) -> Axes:
+    """A line with its band for each named curve, and a dot for each block."""
+    ax = axes(ax, (5.6, 3.9 + 0.1 * len(curves)))
+    for number, (name, curve) in enumerate(curves.items()):
+        colour, x = COLOURS[number % len(COLOURS)], sorted(curve)
+        blocks, lows, highs = zip(*(curve[each] for each in x), strict=True)
+        marker = MARKERS[(number + number // len(COLOURS)) % len(MARKERS)]
+        ax.fill_between(x, lows, highs, color=colour, alpha=0.12, linewidth=0)
+        dots = np.repeat(x, list(map(len, blocks))), np.concatenate(blocks)
+        ax.plot(*dots, ".", color=colour, alpha=0.4, markersize=3)
+        means = list(map(np.mean, blocks))
+        ax.plot(x, means, marker=marker, color=colour, markersize=4.5, zorder=3, label=short(name))
+    values = sorted({x for curve in curves.values() for x in curve})
+    positive = [x for x in values if x > 0]
+    if values[0] >= 0 and len(positive) > 2 and positive[-1] >= 2 * len(positive) * positive[0]:
+        ax.set_xscale("symlog", linthresh=positive[0], linscale=0.3)
+        ax.minorticks_off()
+    if len(values) <= 12:
+        ax.set_xticks(values, [f"{x:g}" for x in values])
+    ax.set(xlabel=label(x_name), ylabel=label(measure))
+    return ax
+
+
+def reference_lines(ax: Axes, x: ArrayLike, chance: ArrayLike, ceiling: ArrayLike) -> None:
+    ax.plot(x, chance, "--", color=GREY, linewidth=1, label="chance")
+    if not np.isnan(ceiling).all():
+        ax.plot(x, ceiling, ":", color="black", linewidth=1.2, label="ceiling")

@@ -1,0 +1,129 @@
+"""Figures of a result."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import Array
+from brainlesslab.display import scores
+from brainlesslab.display.plots import COLOURS, GREY, axes, label
+from brainlesslab.display.scores import Estimate
+from brainlesslab.errors import DataError, RecordError
+from brainlesslab.protocol.plan import Plan, as_number, spelt
+from brainlesslab.protocol.resolve import block_plan
+from brainlesslab.recording.result import Result
+from brainlesslab.tasks.probe import ProbeTask
+
+MOST_TICKS = 2000  # of an example trial
+
+
+def _estimates(result: Result) -> tuple[dict[str, Estimate], dict[str, dict[str, Any]]]:
+    rows = {row["target_id"]: row for row in result.tables()[0].rows()}
+    blocks = {name: [block["score"] for block in result.block_scores[name]] for name in rows}
+    return {name: estimate(blocks[name], row) for name, row in rows.items()}, rows
+
+
+def estimate(blocks: Sequence[float], row: Mapping[str, Any]) -> Estimate:
+    return Estimate(blocks, *np.array([row["low"], row["high"]], dtype=float))
+
+
+def plot_native(result: Result, ax: Axes | None) -> Axes:
+    estimates, rows = _estimates(result)
+    chance = np.array([row["chance"] for row in rows.values()], dtype=float)
+    return scores.dot_plot(estimates, {"chance": chance}, "native score", ax)
+
+
+def plot_native_curve(result: Result, axis: str | None, ax: Axes | None) -> Axes:
+    return plot_along(result.plan, axis, *_estimates(result), "native score", ax)
+
+
+def plot_along(
+    plan: Plan,
+    axis: str | None,
+    estimates: Mapping[str, Estimate],
+    rows: Mapping[str, Mapping[str, Any]],
+    measure: str,
+    ax: Axes | None,
+) -> Axes:
+    """Targets along a swept setting, with a curve for each combination of the other settings."""
+    swept, differences = plan.curve_axes(), plan.differences()
+    if not swept:
+        raise DataError("a curve needs a sweep over a numeric setting, and this plan has none.")
+    axis = checks.choice("axis", swept[0] if axis is None else axis, swept)
+    places = {name: as_number(value) or 0 for name, value in differences.pop(axis).items()}
+    curves: dict[str, dict[float, Estimate]] = {}
+    for name, own in estimates.items():
+        parts = [
+            f"{key.split('.')[-1]} {spelt(values[name])}" for key, values in differences.items()
+        ]
+        curves.setdefault(", ".join(parts) or "mean, 95%", {})[places[name]] = own
+    ax = scores.curve_plot(curves, axis.split(".")[-1], measure, ax)
+    x = sorted(set(places.values()))
+
+    def across(column: str, combine: Callable[[Array], Any]) -> list[float]:
+        values = [[row.get(column) for name, row in rows.items() if places[name] == at] for at in x]
+        return [combine(np.array(own, dtype=float)) for own in values]
+
+    scores.reference_lines(ax, x, across("chance", np.mean), across("ceiling", np.max))
+    scores.legend_below(ax, 3 if max(map(len, curves)) < 22 else 2)
+    return ax
+
+
+def plot_trial(
+    result: Result, trial_id: int, block_id: int, target_id: str | None, ax: Axes | None
+) -> Axes:
+    target = result.target(target_id)
+    block, planned = result.block(block_id, target.id), block_plan(result.plan, target.id, block_id)
+    ids = np.array([checks.whole("trial_id", trial_id, 0, block.trials - 1)])
+    task = planned.task
+    if not isinstance(task, ProbeTask):
+        raise DataError(f"{target.task} is closed-loop, so it has no stimulus fixed in advance.")
+    start, end = (int(block.columns[name][trial_id]) for name in ("response_start", "response_end"))
+    stimulus = task.trials(planned.uniforms(ids)).stimuli[:, : min(end, MOST_TICKS)]
+    if result.recording == "trajectory":
+        activity = block.traces["activity"][trial_id, : stimulus.shape[1]]
+    else:
+        [activity] = planned.batch(planned.network(trial_id), ids).advance(stimulus)
+        recorded = block.columns["activity"][trial_id]
+        if end <= MOST_TICKS and not np.isclose(
+            np.abs(activity[start:].sum(0)).mean() / (end - start), recorded
+        ):
+            raise RecordError(
+                "this installation does not reproduce the recorded trial, so it is not drawn."
+            )
+    ax = _raster(stimulus[0], activity, task.channel_names, ax)
+    for tick in (block.columns["cue_end"][trial_id], start):
+        if tick <= len(activity):
+            ax.axvline(tick, color=GREY, linewidth=0.7, linestyle="--")
+    return ax
+
+
+def _raster(
+    stimulus: Array, activity: Array, channel_names: Sequence[str], ax: Axes | None
+) -> Axes:
+    """The input channels above the units, on one time axis."""
+    ax = axes(ax, (5.6, 4.2))
+    (ticks, count), channels = activity.shape, len(channel_names)
+    band = 0.07 * count
+    style: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
+    shown = ListedColormap(["#F4F4F4", COLOURS[0]])
+    above = (0, ticks, -0.5 * band, -(channels + 0.5) * band)
+    ax.imshow(stimulus.T, cmap=shown, vmin=0, vmax=1, extent=above, **style)
+    largest, signed = np.abs(activity).max() or 1, bool((activity < 0).any())
+    colours: dict[str, Any] = {
+        "cmap": "RdBu_r" if signed else "Greys",
+        "vmin": -largest * signed,
+        "vmax": largest,
+    }
+    image = ax.imshow(activity.T, extent=(0, ticks, count, 0), **colours, **style)
+    if activity.dtype.kind == "f":
+        ax.figure.colorbar(image, ax=ax, label="activity", shrink=0.7)
+    units = np.unique(np.linspace(0, count - 1, 5).round())
+    places = [*((np.arange(channels) - channels) * band), *(units + 0.5)]
+    ax.set_yticks(places, [*map(label, channel_names), *(f"{unit:g}" for unit in units)])
+    ax.set(xlabel="tick", ylabel="unit, and input channel", ylim=(count, -(channels + 0.5) * band))
+    return ax

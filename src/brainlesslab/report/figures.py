@@ -1,0 +1,139 @@
+"""The report's figures, in sections. Each is a public plot, drawn here to SVG."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import matplotlib
+from matplotlib.axes import Axes
+
+from brainlesslab.audit.audit import Audit
+from brainlesslab.audit.plots import MOST_BLOCKS
+from brainlesslab.audit.time_course import TimeCourse
+from brainlesslab.display.plots import off_screen
+from brainlesslab.errors import BrainlessError
+from brainlesslab.protocol.specs import NETWORK
+from brainlesslab.recording.plots import plot_native, plot_native_curve, plot_trial
+from brainlesslab.recording.result import Result
+from brainlesslab.report.closed_loop import plot_behaviour
+
+MOST_EXAMPLES = 4
+
+
+class Figure(NamedTuple):
+    caption: str
+    image: str  # a data URI, or empty where the caption says why there is none
+
+
+class Section(NamedTuple):
+    title: str
+    text: str
+    figures: list[Figure]
+
+
+def drawn(caption: str, plot: Callable[[], Axes | None]) -> Figure:
+    svg = io.BytesIO()
+    with off_screen(), matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "report"}):
+        try:
+            ax = plot()
+        except BrainlessError as error:  # such as a node that is not installed here
+            return Figure(f"{caption} Not drawn: {error}", "")
+        if ax is None:
+            return Figure(f"{caption} Not drawn: its node or task is not installed.", "")
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", "Glyph .* missing"
+            )  # the browser's fonts draw the text
+            ax.figure.savefig(svg, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
+    return Figure(caption, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())
+
+
+def summary_figures(result: Result, audit: Audit | None) -> list[Figure]:
+    axes = result.plan.curve_axes()
+    if audit is None:
+        curves = [
+            drawn(f"Native score by {a}.", partial(plot_native_curve, result, a, None))
+            for a in axes
+        ]
+        return [*curves, drawn("Native scores.", partial(plot_native, result, None))]
+    points = audit.settings.points
+    if len(result.targets) == 1:
+        return [drawn("Accuracy at each point.", audit.plot)]
+    # Memory is the usual question, so the end of the delay leads.
+    leading = sorted(points, key=lambda point: point != "delay_end")
+    curves = [
+        drawn(
+            f"Accuracy at {point}, by {axis}.", partial(audit.plot_curve, result.plan, axis, point)
+        )
+        for axis in axes
+        for point in leading
+    ]
+    return [
+        *curves,
+        *(drawn(f"Accuracy at {point}.", partial(audit.plot, point)) for point in points),
+    ]
+
+
+def sections(
+    result: Result, audit: Audit | None, courses: Sequence[TimeCourse]
+) -> Iterator[Section]:
+    if courses:
+        figures = []
+        for course in courses:
+            figures.append(drawn(f"{course.target_id}: accuracy by tick.", course.plot))
+            if course.generalisation is not None:
+                figures.append(
+                    drawn(f"{course.target_id}: generalisation.", course.plot_generalisation)
+                )
+        text = (
+            "A decoder for every tick that all trials have, and each one tested at the others. A square "
+            "of high accuracy is a stable code; a thin diagonal is a code that keeps changing."
+        )
+        yield Section("Over time", text, figures)
+    examples = _examples(result)
+    yield Section(
+        "Example trials",
+        "The first trial of the first block. In a raster, dashed lines end the cue and start the response.",
+        [drawn(f"{name}.", partial(_plot_example, result, name)) for name in examples],
+    )
+    if audit is None:
+        return
+    point = "delay_end" if "delay_end" in audit.settings.points else audit.settings.points[-1]
+    yield Section(
+        "Which units",
+        f"How well each unit alone separates the classes at {point} in the first block, as an ANOVA F. "
+        "A map describes that one network, and is not a test.",
+        [drawn(f"{name}.", partial(_plot_units, result, name, point, audit)) for name in examples],
+    )
+    if audit.settings.permutations:
+        text = "Each block's accuracies with shuffled labels, and the accuracy observed."
+        if result.plan.evaluation.blocks > MOST_BLOCKS:
+            text += f" The first {MOST_BLOCKS} blocks are shown."
+        nulls = [drawn(f"{name}.", partial(audit.plot_nulls, name)) for name in audit.target_ids]
+        yield Section("Nulls", text, nulls)
+
+
+def _examples(result: Result) -> list[str]:
+    """The first target of each task and kind of network, and the very last."""
+    networks = [t for t in result.targets if result.plan.targets[t.id].controller == NETWORK]
+    firsts: dict[tuple[str, str], str] = {}
+    for target in networks or result.targets:
+        firsts.setdefault((target.task, target.controller), target.id)
+    return list(dict.fromkeys([*firsts.values(), (networks or result.targets)[-1].id]))[
+        :MOST_EXAMPLES
+    ]
+
+
+def _plot_example(result: Result, target_id: str) -> Axes | None:
+    if result.target(target_id).closed_loop:
+        return plot_behaviour(result, target_id)
+    return plot_trial(result, 0, 0, target_id, None)
+
+
+def _plot_units(result: Result, target_id: str, point: str, audit: Audit) -> Axes:
+    from brainlesslab.analysis import anova_f
+
+    return anova_f(result.dataset(point, 0, target_id, audit.settings.label)).plot()

@@ -1,0 +1,134 @@
+"""A methods paragraph, written from what was really run."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from brainlesslab.audit.audit import Audit
+from brainlesslab.errors import listed
+from brainlesslab.protocol.plan import Plan, spelt
+from brainlesslab.protocol.specs import NETWORK
+from brainlesslab.recording.result import Result
+
+NODE_NAMES = {
+    "sorn": "self-organising recurrent networks (Lazar, Pipa and Triesch, 2009)",
+    "esn": "echo state networks (Jaeger, 2001)",
+    "falandays": "homeostatic spiking reservoirs (Falandays and colleagues, 2024)",
+}
+WIRED = {
+    "evaluation": "All blocks shared one wiring",
+    "block": "Each block had its own wiring",
+    "trial": "Each trial had its own wiring",
+}
+
+
+def methods(
+    result: Result, audit: Audit | None, version: str, *, contrasts: bool, courses: bool
+) -> str:
+    sentences = [f"Simulations were run with brainlesslab {version}.", *_simulation(result.plan)]
+    if audit is not None:
+        sentences += _decoding(audit)
+    if contrasts:
+        sentences.append(
+            "Targets were compared by their paired block differences, with a two-sided sign-flip test "
+            "and Holm's correction over the points."
+        )
+    if courses:
+        sentences.append(
+            "The same decoder was fitted at every tick, with p-values corrected over ticks by the maximum "
+            "statistic, and was tested at every other tick (King and Dehaene, 2014)."
+        )
+    if result.plan.evaluation.blocks > 1:
+        sentences.append(
+            "Blocks were the units of inference. Intervals are Student's t at 95%, widened to include a "
+            "Clopper-Pearson interval where blocks could be all or nothing."
+        )
+    return " ".join(sentences)
+
+
+def _values(values: Iterable[Any]) -> str:
+    return listed(dict.fromkeys(map(spelt, values)), 50, " or ")
+
+
+def _described(settings: list[dict[str, Any]], noun: str) -> dict[str, str]:
+    """For each kind of node or task, the values that each of its settings took."""
+    kinds: dict[str, list[dict[str, Any]]] = {}
+    for own in settings:
+        kinds.setdefault(own[noun], []).append(own)
+    return {
+        kind: "; ".join(
+            f"{key.removeprefix(noun + '.')} {_values(own[key] for own in group)}"
+            for key in group[0]
+            if key.startswith(f"{noun}.")
+        )
+        or "no settings"
+        for kind, group in kinds.items()
+    }
+
+
+def _simulation(plan: Plan) -> list[str]:
+    settings = {name: plan.settings(name) for name in plan.targets}
+    everyone, evaluation = list(settings.values()), plan.evaluation
+    networks = [own for own in everyone if own["controller"] == NETWORK]
+    sentences = [
+        f"The task was {kind} ({text})." for kind, text in _described(everyone, "task").items()
+    ]
+    for kind, text in _described(networks, "node").items():
+        own = [each for each in networks if each["node"] == kind]
+        sentences.append(
+            f"The controllers were {NODE_NAMES.get(kind, f'{kind} networks')} of "
+            f"{_values(each['count'] for each in own)} units, with input gain "
+            f"{_values(each['input_gain'] for each in own)} ({text})."
+        )
+    if policies := [own["controller"] for own in everyone if own["controller"] != NETWORK]:
+        sentences.append(
+            f"The control policies {listed(dict.fromkeys(policies), 50)} saw only the stimulus."
+        )
+    for trials, names in _targets_by(settings, "development_trials", networks_only=True).items():
+        sentences.append(
+            f"In {names}, each network first ran {trials:,} unrecorded trials with no reset."
+        )
+    for interventions, names in _targets_by(settings, "interventions").items():
+        done = " and ".join(f"{each.verb} from tick {each.tick}" for each in interventions)
+        sentences.append(f"In {names}, every recorded trial had {done}.")
+    each = f"Each of the {len(settings)} targets" if len(settings) > 1 else "The one target"
+    sentences.append(
+        f"{each} had {evaluation.blocks:,} blocks of {evaluation.trials_per_block:,} trials (root seed "
+        f"{evaluation.root_seed}), with a full reset between trials. {WIRED[evaluation.construction_scope]}"
+        + (", and targets shared their random draws block by block." if len(settings) > 1 else ".")
+    )
+    return sentences
+
+
+def _targets_by(
+    settings: Mapping[str, Mapping[str, Any]], key: str, networks_only: bool = False
+) -> dict[Any, str]:
+    """The targets that have each value of a setting that is off by default."""
+    names: dict[Any, list[str]] = {}
+    for name, own in settings.items():
+        if own[key] and (own["controller"] == NETWORK or not networks_only):
+            names.setdefault(own[key], []).append(f'"{name}"')
+    return {
+        value: "every target" if len(own) == len(settings) else listed(own)
+        for value, own in names.items()
+    }
+
+
+def _decoding(audit: Audit) -> list[str]:
+    spec = audit.settings
+    sentences = [
+        f"At {listed(spec.points)}, a linear ridge decoder predicted "
+        f"{'the correct answer' if spec.decodes_answer else spec.label} from the activity. Each block's "
+        f"trials were split once (seed {spec.split_seed}) into {spec.fit_trials:,} for fitting and "
+        f"standardising, {spec.validation_trials:,} for choosing the penalty "
+        f"({_values(spec.lambdas)}) and {spec.evaluation_trials:,} for evaluation. Chance is the "
+        "accuracy of always giving the fit trials' commoner label."
+    ]
+    if any(result.ceiling_accuracy is not None for result in audit):
+        sentences.append("The ceiling is what an ideal observer of the inputs so far can expect.")
+    if spec.permutations:
+        sentences.append(
+            f"Each block was tested against {spec.permutations:,} shuffles of the labels within each "
+            f"split (seed {spec.permutation_seed}), with the fit and the choice of penalty repeated every "
+            "time, and corrected over its points by the maximum statistic (Nichols and Holmes, 2002)."
+        )
+    return sentences
