@@ -8,9 +8,11 @@ from brainlesslab import checks
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.decode import decode
 from brainlesslab.audit.preflight import is_audited
+from brainlesslab.audit.storage import stored_audit
 from brainlesslab.display.table import Table
 from brainlesslab.protocol.decoder import DecoderSpec
 from brainlesslab.protocol.plan import Plan
+from brainlesslab.recording.record import Record
 from brainlesslab.recording.result import Result
 
 
@@ -30,18 +32,29 @@ def audit_of(
     threads: int | None,
     executor: Executor | None = None,
 ) -> Audit | None:
-    """None where the run leaves nothing to decode."""
+    """None where the run leaves nothing to decode. A record's stored audit is not made again."""
     if not is_audited(result.targets, result.recording):
         return None
+    if isinstance(result, Record) and (stored := stored_audit(result, spec)):
+        return stored
     settings = attrs.asdict(spec)
     return decode(
         result, **settings, memory_budget_bytes=budget, threads=threads, executor=executor
     )
 
 
-def study_tables(result: Result, audit: Audit | None, reference: str | None) -> list[Table]:
+def study_tables(
+    result: Result, audit: Audit | None, reference: str | None, *, blocks: bool = False
+) -> list[Table]:
+    """With `blocks`, a row for every block and point follows the summaries."""
     if audit is None:
         return result.tables()
     summary, findings = audit.tables()
     contrasts = [] if reference is None else [audit.contrast_table(reference)]
-    return [*result.tables(), summary, *contrasts, findings]
+    return [
+        *result.tables(),
+        summary,
+        *contrasts,
+        findings,
+        *([audit.block_table()] if blocks else []),
+    ]

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from brainlesslab.cli import analyse, protocols, run
+from brainlesslab.cli import analyse, decode, protocols, records, run
 from brainlesslab.cli.output import say
 from brainlesslab.errors import BrainlessError
 
@@ -19,6 +19,10 @@ app.command("list")(protocols.list_kinds)
 app.command()(protocols.new)
 app.command()(protocols.check)
 app.command()(run.run)
+app.command()(decode.decode)
+app.command()(records.inspect)
+app.command()(records.report)
+app.command()(records.export)
 app.add_typer(analyse.app, name="analyse")
 
 
@@ -26,9 +30,6 @@ def main() -> None:
     """Exit with 0, 2 for refused input, 130 on Ctrl-C, and 1 for anything else."""
     try:
         app()
-    except BrainlessError as error:
-        say(f"{type(error).__name__}: {error}")
-        sys.exit(2)
-    except (OSError, MemoryError) as error:
-        say(f"{type(error).__name__}: {error}")
-        sys.exit(1)
+    except (BrainlessError, OSError, MemoryError) as error:
+        say("\n".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])]))
+        sys.exit(2 if isinstance(error, BrainlessError) else 1)

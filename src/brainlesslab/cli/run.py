@@ -1,29 +1,63 @@
 """`brainlesslab run`."""
 
+import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from brainlesslab.cli.output import Json, Threads, show
+from brainlesslab.cli.output import Json, Threads, say, show
 from brainlesslab.cli.protocols import PlanPath
 
 Against = Annotated[
     str | None, typer.Option(metavar="TARGET", help="Contrast the other targets with this one.")
 ]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Do the work on this Dask scheduler.")
+]
 
 
 def run(
-    path: PlanPath, against: Against = None, threads: Threads = None, as_json: Json = False
+    path: PlanPath,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Keep a record in this folder, or resume the one there."),
+    ] = None,
+    report: Annotated[bool, typer.Option(help="With --out, write report.html there.")] = True,
+    against: Against = None,
+    scheduler: Scheduler = None,
+    in_flight: Annotated[int, typer.Option(min=1, help="Blocks on the scheduler at once.")] = 64,
+    threads: Threads = None,
+    as_json: Json = False,
 ) -> None:
     """Record a protocol's blocks, decode them, and print the audit."""
     from brainlesslab.audit.preflight import prepare
+    from brainlesslab.audit.storage import keep_audit
     from brainlesslab.audit.study import audit_of, reference_of, study_tables
+    from brainlesslab.engine.cluster import cluster
     from brainlesslab.engine.execute import execute
+    from brainlesslab.recording.record import Record
 
-    protocol, _ = prepare(path, threads, streamed=False)
-    reference = reference_of(protocol.plan, against)
-    result = execute(protocol.plan, protocol.execution)
-    audit = audit_of(
-        result, protocol.decoder, protocol.decode_budget_bytes, protocol.execution.threads
-    )
-    show(study_tables(result, audit, reference), as_json)
+    protocol, _ = prepare(path, threads, streamed=out is not None)
+    reference, execution = reference_of(protocol.plan, against), protocol.execution
+    try:
+        with cluster(scheduler) as executor:
+            result = execute(
+                protocol.plan, execution, record=out, executor=executor, in_flight=in_flight
+            )
+            audit = audit_of(
+                result, protocol.decoder, protocol.decode_budget_bytes, execution.threads, executor
+            )
+    except KeyboardInterrupt as stop:
+        say(" ".join(["Stopped.", *getattr(stop, "__notes__", [])]))
+        raise
+    try:
+        if audit and isinstance(result, Record):
+            keep_audit(audit, result)
+    finally:
+        show(study_tables(result, audit, reference, blocks=as_json), as_json)
+    if out is not None and report:
+        sys.stdout.flush()
+        from brainlesslab.report.page import write_report
+
+        say(f"Wrote {write_report(result, audit=audit, against=against)}")

@@ -1,6 +1,6 @@
 """Scheduling a plan's blocks: on threads or on an executor, into memory or into a record."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
@@ -20,14 +20,13 @@ from brainlesslab.analysis.parallel import (
 )
 from brainlesslab.display.progress import tracked
 from brainlesslab.engine.block import Work, run_block
-from brainlesslab.errors import RecordError
+from brainlesslab.errors import BrainlessError, RecordError
 from brainlesslab.protocol.blocks import BlockPlan
 from brainlesslab.protocol.cost import block_cost
 from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.resolve import OnDemand, ResolvedPlan, resolve
 from brainlesslab.protocol.specs import ExecutionSpec
 from brainlesslab.recording import manifest
-from brainlesslab.recording.block import BlockRecording
 from brainlesslab.recording.record import Record, block_bytes, block_name, folder_named
 from brainlesslab.recording.result import Result
 from brainlesslab.recording.writer import blocks_to_make, store, writing
@@ -55,24 +54,20 @@ def execute(
         raise checks.refusal(
             "executor", executor, "a concurrent.futures.Executor (for Dask, client.get_executor())"
         )
-    runner = Runner(resolved, executor, in_flight)
+    workforce = Workforce(resolved, executor, in_flight)
     if record is not None:
         with writing(folder_named("record", record), resolved) as opened:
-            _fill(opened, runner, progress)
+            _fill(opened, workforce, progress)
             return opened
-    with closing(runner.map(run_block, resolved.blocks, ordered_map)) as made:
+    with closing(workforce.map(run_block, resolved.blocks, ordered_map)) as made:
         recordings = tracked(made, len(resolved.blocks), "Simulating", progress)
         # Arrays that come from another process are writable again until a new block takes them.
         blocks = tuple(map(attrs.evolve, recordings))
     return Result(plan, resolved.targets, resolved.execution.recording, blocks)
 
 
-def run_blocks(resolved: ResolvedPlan, blocks: Sequence[BlockPlan]) -> Iterator[BlockRecording]:
-    return Runner(resolved).map(run_block, blocks, ordered_map)
-
-
 @attrs.frozen
-class Runner:
+class Workforce:
     resolved: ResolvedPlan
     executor: Executor | None = None
     in_flight: int = REMOTE_IN_FLIGHT
@@ -118,17 +113,18 @@ def _block_file(record_id: str, block: BlockPlan, work: Work) -> tuple[str, int,
     return block.target_id, block.block_id, block_bytes(run_block(block, work), record_id)
 
 
-def _fill(record: Record, runner: Runner, progress: bool | None) -> None:
-    needed, planned = blocks_to_make(record), runner.resolved.blocks
+def _fill(record: Record, workforce: Workforce, progress: bool | None) -> None:
+    needed, planned = blocks_to_make(record), workforce.resolved.blocks
     if not needed:
         return
     positions = {target.id: position for position, target in enumerate(record.targets)}
     make = partial(_block_file, record.manifest.record_id)
     blocks = OnDemand(len(needed), lambda index: planned[needed[index]])
     try:
-        with closing(runner.map(make, blocks, finished_map)) as made:
+        with closing(workforce.map(make, blocks, finished_map)) as made:
             files = ((block_name(positions[t], block_id), data) for t, block_id, data in made)
             store(record, tracked(files, len(needed), "Simulating", progress))
     except BaseException as error:
-        error.add_note(f"The finished blocks are kept in {record.folder}. Run again to resume.")
+        if not isinstance(error, BrainlessError):  # a refusal would only come again
+            error.add_note(f"The finished blocks are kept in {record.folder}. Run again to resume.")
         raise

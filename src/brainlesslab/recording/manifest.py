@@ -166,4 +166,4 @@ def read_manifest(folder: Path) -> tuple[Manifest, Plan]:
 
 def _target(document: dict[str, Any]) -> ResolvedTarget:
     low, high = document["score_range"]
-    return ResolvedTarget(**document | {"score_range": (low, high)})
+    return attrs.evolve(ResolvedTarget(**document), score_range=(low, high))

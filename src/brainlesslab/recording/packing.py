@@ -18,12 +18,14 @@ MAX_EXPANSION = 1024  # packing gains 64 times at most, and a constant column ri
 FREE_BYTES = 2**24
 
 
-def pack(array: Array) -> dict[str, Any]:
+def pack(array: Array, *, constants: bool = True) -> dict[str, Any]:
+    """Without `constants` every value takes at least a bit, as a file with no seeds in it needs."""
     if not PLAIN_TYPE.fullmatch(array.dtype.str):
         raise DataError(f"a record holds numbers and text, not an array of type {array.dtype}.")
     head = {"dtype": array.dtype.str, "shape": array.shape}
     flat = array.reshape(-1)
-    if array.ndim == 1 and flat.size and flat.tobytes() == flat[:1].tobytes() * flat.size:
+    is_column = constants and array.ndim == 1 and flat.size
+    if is_column and flat.tobytes() == flat[:1].tobytes() * flat.size:
         return head | {"packing": "constant", "data": [flat[:1].tobytes()]}
     if flat.size and array.dtype.kind in "biu" and array.dtype.isnative:
         unsigned, low = flat.view(f"u{flat.itemsize}"), int(flat.min())

@@ -105,10 +105,11 @@ class Record(Result):
         return {target_id: own for target_id, own in absent.items() if own}
 
     def require_complete(self) -> None:
-        if lack := self._lack():
+        if lack := self.lack():
             raise RecordError(lack)
 
-    def _lack(self) -> str:
+    def lack(self) -> str:
+        """What is missing, in words; empty for a complete record."""
         missing = self.missing()
         if not missing:
             return ""
@@ -122,7 +123,7 @@ class Record(Result):
         )
 
     def _incomplete(self) -> Table | None:
-        lack = self._lack()
+        lack = self.lack()
         return Table("incomplete", {}, notes=[f"Incomplete: {lack}"]) if lack else None
 
     def __repr__(self) -> str:
@@ -152,6 +153,14 @@ def record_of(folder: Path, manifest: Manifest, plan: Plan) -> Record:
     return Record(
         plan, manifest.targets, manifest.recording, blocks, folder=folder, manifest=manifest
     )
+
+
+def as_record(record: Result | str | PathLike[str]) -> Record:
+    if not isinstance(record, Result):
+        return open_record(record)
+    if not isinstance(record, Record):
+        raise RecordError("this result is only in memory. Give execute a folder: record=DIR.")
+    return record
 
 
 def open_record(path: str | PathLike[str]) -> Record:

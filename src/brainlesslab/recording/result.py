@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,6 +61,9 @@ class Result(Tabular):
         offset = self._positions[self.target(target_id).id] * blocks
         return self.blocks[offset + checks.whole("block_id", block_id, 0, blocks - 1)]
 
+    def blocks_of(self, target_id: str | None = None) -> Iterator[BlockRecording]:
+        return (self.block(block_id, target_id) for block_id in range(self.plan.evaluation.blocks))
+
     def require_complete(self) -> None:
         """Raise RecordError, before any work, if this is a record that lacks blocks."""
 
@@ -76,11 +79,12 @@ class Result(Tabular):
     def require_trajectories(self) -> None:
         if self.recording != "trajectory":
             raise DataError(
-                f'this run kept "{self.recording}", not every tick. Record it with recording="trajectory".'
+                f'this run kept "{self.recording}", not every tick. '
+                'Record it with recording="trajectory".'
             )
 
     def trajectory(self, block_id: int, target_id: str | None = None) -> Array:
-        """Activity (trials, horizon, count), read-only and zero after a trial's end. Spikes are int8."""
+        """Activity (trials, horizon, count), read-only, zero after a trial's end. Spikes are int8."""
         self.require_trajectories()
         return self.block(block_id, target_id).traces["activity"]
 

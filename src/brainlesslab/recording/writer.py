@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import attrs
-from filelock import FileLock, Timeout
 
 from brainlesslab.errors import RecordError, listed
 from brainlesslab.protocol.resolve import ResolvedPlan
@@ -27,6 +26,8 @@ log = logging.getLogger("brainlesslab")
 @contextmanager
 def locked(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
     """Be the folder's only writer. The system releases the lock when its holder dies."""
+    from filelock import FileLock, Timeout  # slow to import, and readers never lock
+
     folder.mkdir(parents=True, exist_ok=True)
     try:
         held = FileLock(folder / LOCK, wait_seconds).acquire()
@@ -44,12 +45,15 @@ def _clear_partials(folder: Path) -> None:
         leftover.unlink()
 
 
-def set_aside(path: Path, folder: Path, error: RecordError) -> None:
+def set_aside(path: Path, folder: Path) -> None:
     """Keep a file that is about to be made again: it may be the only copy of something else."""
     (folder / DAMAGED).mkdir(exist_ok=True)
     kept = path.rename(folder / DAMAGED / f"{path.name}.{uuid.uuid4().hex[:8]}")
-    log.warning("%r was moved to %r, and is being made again.", path.name, str(kept))
-    log.info("%s", error)
+    log.warning(
+        "%s failed its checks, so it is being made again. It is kept as %s.",
+        path.name,
+        kept.relative_to(folder),
+    )
 
 
 @contextmanager
@@ -104,8 +108,8 @@ def blocks_to_make(record: Record) -> list[int]:
             try:
                 record.blocks[index]
                 continue
-            except RecordError as error:
-                set_aside(record.folder / BLOCKS / name, record.folder, error)
+            except RecordError:
+                set_aside(record.folder / BLOCKS / name, record.folder)
         needed.append(index)
     return needed
 

@@ -1,0 +1,186 @@
+"""Audits as files beside a record's blocks."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, product
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import Array
+from brainlesslab.audit.audit import Audit
+from brainlesslab.audit.results import DecoderResult, Fitted
+from brainlesslab.errors import DataError, RecordError
+from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.protocol.documents import plain
+from brainlesslab.protocol.frozen import digest
+from brainlesslab.recording import sealed
+from brainlesslab.recording.events import unit_ids
+from brainlesslab.recording.manifest import FORMAT_VERSION, software
+from brainlesslab.recording.packing import Packed, pack, room_for
+from brainlesslab.recording.record import Record, as_record, check_owner
+from brainlesslab.recording.result import Result
+from brainlesslab.recording.writer import locked, set_aside
+
+AUDITS = "audits"
+NAME = re.compile(r"(\d+)-[0-9a-f]{16}\.msgpack")
+REMAKE = "Delete it and decode again."
+WAIT_SECONDS = 600  # for another process that is storing an audit
+
+Source = Result | str | PathLike[str]
+
+
+def audit_paths(record: Record) -> list[Path]:
+    """In the order of saving."""
+    matches = {path: NAME.fullmatch(path.name) for path in (record.folder / AUDITS).glob("*")}
+    return [path for _, path in sorted((int(m[1]), path) for path, m in matches.items() if m)]
+
+
+def _ending(settings: DecoderSpec, blocks: list[tuple[str, int]]) -> str:
+    """Audits whose names end alike hold the same numbers."""
+    return f"-{digest([plain(settings), blocks, software()['brainlesslab']])[:16]}.msgpack"
+
+
+def save_audit(audit: Audit, record: Source) -> Path:
+    """Store `audit` in the record that it was made from, as its latest, and return the file.
+
+    It replaces only an audit of the same blocks with the same settings.
+    """
+    checks.instance("audit", audit, Audit)
+    record = as_record(record)
+    _check_made_from(audit, record)
+    blocks = list(dict.fromkeys((result.target_id, result.block_id) for result in audit))
+    ending, folder = _ending(audit.settings, blocks), record.folder / AUDITS
+    head = {
+        "format_version": FORMAT_VERSION,
+        "record_id": record.manifest.record_id,
+        "settings": plain(audit.settings),
+        "blocks": len(blocks),
+        "software": software(),
+    }
+    with locked(folder, WAIT_SECONDS):
+        earlier = audit_paths(record)
+        number = 1 + int(earlier[-1].name.split("-")[0]) if earlier else 1
+        path = folder / f"{number:04}{ending}"
+        sealed.write(path, sealed.sealed(chain([head], map(_stored, audit)), 1 + len(audit)))
+        sealed.sync_names(folder)
+        for other in earlier:
+            if other.name.endswith(ending):
+                other.unlink()
+    return path
+
+
+def keep_audit(audit: Audit, record: Record) -> None:
+    """Store an audit of all of the record's blocks, unless it is the latest already."""
+    latest = audit_paths(record)[-1:]
+    if not (latest and latest[0].name.endswith(_whole_ending(record, audit.settings))):
+        save_audit(audit, record)
+
+
+def _check_made_from(audit: Audit, record: Record) -> None:
+    """Names can agree by chance, so each target's last scaler is worked out again."""
+    for result in {result.target_id: result for result in audit}.values():
+        where = f'block {result.block_id} of "{result.target_id}"'
+        try:
+            block = record.block(result.block_id, result.target_id)
+            centre = block.features(result.point)[:][result.fit_trial_ids].mean(axis=0)
+            same = tuple(result.feature_ids) == unit_ids(len(centre)) and np.allclose(
+                centre, result.fitted.centre, rtol=1e-6, atol=1e-9
+            )
+        except (ValueError, IndexError):
+            same = False
+        if not same:
+            raise DataError(
+                f"the audit's {where} was not decoded from {record.folder}. Store an audit in the "
+                "record that it was made from."
+            )
+
+
+def _stored(part: DecoderResult | Fitted) -> dict[str, Any]:
+    """A result's fields, but for its feature IDs, which are the record's units."""
+    fields = attrs.asdict(part, recurse=False)
+    fields.pop("feature_ids", None)
+    for name, value in fields.items():
+        if isinstance(value, Fitted):
+            fields[name] = _stored(value)
+        elif isinstance(value, np.ndarray):
+            fields[name] = pack(value, constants=False)
+    return fields
+
+
+class _Loader:
+    def __init__(self, record: Record, room: int) -> None:
+        self.record, self.room = record, room
+        self.latest: dict[str, tuple[Any, Array]] = {}
+
+    def result(self, stored: dict[str, Any]) -> DecoderResult:
+        fitted = Fitted(**self._fields(stored.pop("fitted")))
+        count = self.record.target(stored["target_id"]).count
+        if fitted.weights.shape != (count,):
+            raise ValueError("its weights do not match the record's units")
+        return DecoderResult(**self._fields(stored), fitted=fitted, feature_ids=unit_ids(count))
+
+    def _fields(self, stored: dict[str, Any]) -> dict[str, Any]:
+        return {k: self._array(k, v) if isinstance(v, dict) else v for k, v in stored.items()}
+
+    def _array(self, name: str, stored: dict[str, Any]) -> Array:
+        """A block's points share their trial IDs, as they did before they were stored."""
+        if name not in self.latest or self.latest[name][0] != stored:
+            packed = Packed(**stored)
+            self.room -= packed.nbytes
+            if self.room < 0:
+                raise ValueError("it claims more data than a file of its size can hold")
+            self.latest[name] = stored, packed.unpacked()
+        return self.latest[name][1]
+
+
+def _opened(path: Path, record: Record) -> tuple[dict[str, Any], Iterator[Any]]:
+    items = sealed.unsealed(path)
+    head = next(items)
+    check_owner(path, head, record.manifest, REMAKE)
+    return head | {"settings": checks.build(DecoderSpec, head["settings"], "settings")}, items
+
+
+def audit_head(path: Path, record: Record) -> dict[str, Any]:
+    """An audit's settings, its number of blocks and the software that made it."""
+    with sealed.reading(path, REMAKE):
+        head, _ = _opened(path, record)
+        return {key: head[key] for key in ("settings", "blocks", "software")}
+
+
+def read_audit(path: Path, record: Record) -> Audit:
+    with sealed.reading(path, REMAKE):
+        head, items = _opened(path, record)
+        loader = _Loader(record, room_for(path.stat().st_size))
+        return Audit(head["settings"], tuple(map(loader.result, items)))
+
+
+def load_audits(record: Source) -> list[Audit]:
+    """A record's audits, in the order in which they were saved."""
+    record = as_record(record)
+    return [read_audit(path, record) for path in audit_paths(record)]
+
+
+def _whole_ending(record: Record, settings: DecoderSpec) -> str:
+    return _ending(
+        settings, list(product(record.plan.targets, range(record.plan.evaluation.blocks)))
+    )
+
+
+def stored_audit(record: Record, settings: DecoderSpec) -> Audit | None:
+    """The audit of all of the record's blocks with these settings. A damaged one is set aside."""
+    record.require_complete()
+    ending = _whole_ending(record, settings)
+    for path in audit_paths(record):
+        if path.name.endswith(ending):
+            try:
+                audit = read_audit(path, record)
+            except RecordError:
+                set_aside(path, record.folder)
+            else:
+                return audit if audit.settings == settings else None
+    return None

@@ -1,0 +1,117 @@
+"""`brainlesslab decode`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from brainlesslab import checks
+from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
+from brainlesslab.cli.records import RecordPath
+from brainlesslab.cli.run import Against, Scheduler
+from brainlesslab.errors import SpecError
+
+
+def _option(text: str, metavar: str = "N") -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def decode(
+    path: RecordPath,
+    points: Annotated[list[str] | None, _option("Where activity is read.", "A,B")] = None,
+    label: Annotated[str | None, _option("A task variable, not the answer.", "NAME")] = None,
+    fit_trials: Annotated[int | None, _option("Trials that fit the decoder.")] = None,
+    validation_trials: Annotated[int | None, _option("Trials that choose its penalty.")] = None,
+    evaluation_trials: Annotated[int | None, _option("Trials that score it.")] = None,
+    lambdas: Annotated[list[str] | None, _option("Ridge penalties to try.", "X,Y")] = None,
+    permutations: Annotated[int | None, _option("Label shuffles for the nulls.")] = None,
+    split_seed: Annotated[int | None, _option("Decides the split.")] = None,
+    permutation_seed: Annotated[int | None, _option("Decides the shuffles.")] = None,
+    memory_budget_bytes: Annotated[int | None, _option("The decoder's working memory.")] = None,
+    against: Against = None,
+    store: Annotated[bool, typer.Option(help="Keep the audit in the record.")] = True,
+    over_time: Annotated[
+        bool, typer.Option("--over-time", help="Decode every tick of a trajectory record.")
+    ] = False,
+    target: Annotated[str | None, _option("With --over-time: which target.", "TARGET")] = None,
+    align: Annotated[
+        str | None, _option("With --over-time: count ticks from here.", "start|response")
+    ] = None,
+    figure: FigurePath = None,
+    scheduler: Scheduler = None,
+    threads: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Audit a record. Settings that are left out take the defaults that `new` prints."""
+    from brainlesslab.audit.over_time import decode_over_time
+    from brainlesslab.audit.storage import keep_audit
+    from brainlesslab.audit.study import audit_of, reference_of, study_tables
+    from brainlesslab.engine.cluster import cluster
+    from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES, DecoderSpec
+    from brainlesslab.recording.record import open_record
+
+    settings = _given(
+        points=points and _split(points),
+        label=label,
+        fit_trials=fit_trials,
+        validation_trials=validation_trials,
+        evaluation_trials=evaluation_trials,
+        lambdas=lambdas and _numbers(lambdas),
+        permutations=permutations,
+        split_seed=split_seed,
+        permutation_seed=permutation_seed,
+    )
+    spec = DecoderSpec(**settings)
+    budget = DECODE_BUDGET_BYTES if memory_budget_bytes is None else memory_budget_bytes
+    if over_time:
+        _refuse("does not apply with --over-time", points=points, against=against)
+    else:
+        _refuse("needs --over-time", target=target, align=align, figure=figure)
+    record = open_record(path)
+    if over_time:
+        with cluster(scheduler) as executor:
+            course = decode_over_time(
+                record,
+                target,
+                align=align or "start",
+                generalise=figure is not None,
+                threads=threads,
+                executor=executor,
+                memory_budget_bytes=budget,
+                **settings,
+            )
+        show(course.tables(), as_json)
+        draw(lambda: course.plot(), figure)
+        return
+    reference = reference_of(record.plan, against)
+    for each in record.targets:
+        record.require_probes(each)
+    with cluster(scheduler) as executor:
+        audit = audit_of(record, spec, budget, threads, executor)
+    try:
+        if audit and store:
+            keep_audit(audit, record)
+    except OSError as error:
+        error.add_note("The audit was not stored. Pass --no-store to leave the record as it is.")
+        raise
+    finally:
+        show(study_tables(record, audit, reference, blocks=as_json), as_json)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _refuse(why: str, **options: Any) -> None:
+    for name in _given(**options):
+        raise SpecError(f"--{name} {why}.")
+
+
+def _split(lists: list[str]) -> list[str]:
+    return [item.strip() for each in lists for item in each.split(",")]
+
+
+def _numbers(lists: list[str]) -> list[float]:
+    try:
+        return [float(item) for item in _split(lists)]
+    except ValueError:
+        raise checks.refusal("--lambdas", ",".join(lists), "numbers such as 0.01,1") from None

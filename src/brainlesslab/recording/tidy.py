@@ -1,0 +1,167 @@
+"""A result as a CSV table that pandas and R read with no options: a row for each observation."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import Array
+from brainlesslab.display.table import csv_text
+from brainlesslab.protocol.resolve import ResolvedTarget
+from brainlesslab.recording.block import BlockRecording, Means
+from brainlesslab.recording.result import Result
+
+CELLS_AT_ONCE = 2**19
+LOOKUP_VALUES = 2**12
+OWN_NAMES = (
+    "target_index",
+    "target_id",
+    "task",
+    "block_id",
+    "trial_id",
+    "point",
+    "tick",
+    "ceiling",
+)
+
+Columns = dict[str, list[str]]
+Part = tuple[Columns, Means | None]  # some rows, and their units' activity
+
+
+def write_csv(
+    file: BinaryIO, result: Result, targets: Sequence[ResolvedTarget], rows: str | None
+) -> None:
+    """Targets may differ in their variables and units. A cell that a target lacks is empty."""
+    has_events = result.recording != "summary" and not any(t.closed_loop for t in targets)
+    rows = checks.choice("rows", rows or ("events" if has_events else "trials"), PARTS)
+    if rows == "ticks":
+        result.require_trajectories()
+    for target in targets if rows == "events" else ():
+        result.require_probes(target)
+
+    def parts(index: int, blocks: Iterable[BlockRecording]) -> Iterator[Part]:
+        target = targets[index]
+        for block in blocks:
+            same = {"target_index": index, "target_id": target.id, "task": target.task}
+            same |= {"block_id": block.block_id}
+            for columns, units in PARTS[rows](block, target.horizon):
+                count = len(columns["trial_id"])
+                leading = {name: _cells(np.array([v], object)) * count for name, v in same.items()}
+                yield leading | columns, units
+
+    names: dict[str, None] = {}
+    for index, target in enumerate(targets):
+        columns, _ = next(parts(index, [result.block(0, target.id)]))
+        names |= dict.fromkeys(columns)
+    width = 0 if rows == "trials" else max(target.count for target in targets)
+    header = chain(names, (f"unit_{unit}" for unit in range(width)))
+    file.write((",".join(map(_text, header)) + "\n").encode())
+    for index, target in enumerate(targets):
+        for columns, units in parts(index, result.blocks_of(target.id)):
+            empty = [""] * len(columns["trial_id"])
+            cells = [columns.get(name, empty) for name in names]
+            cells += [_lines(units.totals, units.ticks, width)] if units else []
+            file.write(("\n".join(map(",".join, zip(*cells, strict=True))) + "\n").encode())
+
+
+def _columns(block: BlockRecording, measures: Mapping[str, Array]) -> Columns:
+    """A task's own names give way to ours. Several values in a row are numbered."""
+    taken = {*OWN_NAMES, *block.columns}
+    columns = {}
+    for own, array in measures.items():
+        name = f"variable_{own}" if own in taken else own
+        if array.ndim == 1:
+            columns[name] = _cells(array)
+        else:
+            each = array.reshape(len(array), -1).T
+            columns |= {f"{name}_{k}": _cells(values) for k, values in enumerate(each)}
+    return columns
+
+
+def _per_trial(block: BlockRecording) -> Columns:
+    arrays = {"trial_id": np.arange(block.trials), **block.columns}
+    return {name: _cells(array) for name, array in arrays.items()} | _columns(
+        block, block.variables
+    )
+
+
+def _trials(block: BlockRecording, horizon: int) -> Iterator[Part]:
+    ceilings = {f"ceiling_{point}": _cells(own) for point, own in block.ceilings.items()}
+    yield _per_trial(block) | ceilings | _columns(block, _measures(block, horizon, False)), None
+
+
+def _measures(block: BlockRecording, horizon: int, per_tick: bool) -> dict[str, Array]:
+    """A task's own traces: those with a value for every tick, or the others."""
+    traces = {name: block.traces[name] for name in block.traces if name != "activity"}
+    return {name: own for name, own in traces.items() if (own.shape[1] == horizon) == per_tick}
+
+
+def _events(block: BlockRecording, horizon: int) -> Iterator[Part]:
+    trials = _per_trial(block)
+    for point in block.totals:
+        features = block.features(point)
+        own = {
+            "point": [_text(point)] * block.trials,
+            "tick": _cells(block.window(point)[1]),
+            "ceiling": _cells(block.ceilings[point]),
+        }
+        columns = {"trial_id": trials["trial_id"]} | own | trials
+        yield columns, features
+
+
+def _ticks(block: BlockRecording, horizon: int) -> Iterator[Part]:
+    """Only the ticks that a trial had: the zeros after its end are no observations."""
+    ends = block.columns.get("response_end", np.full(block.trials, horizon))
+    trial_ids, ticks = np.nonzero(np.arange(horizon) < ends[:, None])
+    activity, measures = block.traces["activity"], _measures(block, horizon, True)
+    step = max(1, CELLS_AT_ONCE // activity.shape[2])
+    for start in range(0, len(ticks), step):
+        chosen = trial_ids[start : start + step], ticks[start : start + step]
+        columns = {"trial_id": _cells(chosen[0]), "tick": _cells(chosen[1])}
+        if "label" in block.columns:
+            columns["label"] = _cells(block.columns["label"][chosen[0]])
+        columns |= _columns(block, {name: own[chosen] for name, own in measures.items()})
+        yield columns, Means(activity[chosen])
+
+
+PARTS = {"events": _events, "trials": _trials, "ticks": _ticks}
+
+
+def _text(text: str) -> str:
+    return '"' + csv_text(text).replace('"', '""') + '"'
+
+
+def _cells(column: Array) -> list[str]:
+    """Each value as text that reads back equal. Columns hold few values, so each is spelt once."""
+    values, inverse = np.unique(column, return_inverse=True)
+    spelt = _identifier if column.dtype == np.uint64 else _cell
+    return np.array([spelt(value) for value in values.tolist()], object)[inverse].tolist()  # type: ignore[no-any-return]
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, str):
+        return _text(value)
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    return repr(value) if value == value else ""
+
+
+def _identifier(value: int) -> str:
+    """R would round 64 bits to 53, so they go as text."""
+    return f"x{value:016x}"
+
+
+def _lines(matrix: Array, divisor: int, width: int) -> list[str]:
+    """The rows of `matrix / divisor` as cells with commas between, filled out to `width` cells."""
+    filling = "," * (width - matrix.shape[1])
+    if matrix.dtype.kind not in "iu" or matrix.min() < 0 or matrix.max() >= LOOKUP_VALUES:
+        rows = np.divide(matrix, divisor, dtype=float).tolist()
+        return [",".join(map(repr, row)) + filling for row in rows]
+    values = range(int(matrix.max()) + 1)
+    spelt = [repr(value / divisor).removesuffix(".0") for value in values]
+    cells = np.array([f"{text}," for text in spelt], "S").take(matrix)
+    cells[:, -1] = np.array([f"{text}\n" for text in spelt], "S").take(matrix[:, -1])
+    text = cells.tobytes().translate(None, b"\0").decode()
+    return [line + filling for line in text.splitlines()]
