@@ -36,19 +36,28 @@ class Registry(Mapping[str, type[C]], Generic[C]):
         self.noun = base.__name__.lower()
         self.built_in = {cls.kind: cls for cls in built_in}
 
-    def _offered(self) -> dict[str, Any]:
+    def _offered(self) -> dict[str, list[Any]]:
         from importlib.metadata import entry_points
 
-        return {point.name: point for point in entry_points(group=self.group)}
+        points = entry_points(group=self.group)
+        return {name: list(points.select(name=name)) for name in sorted(points.names)}
 
     def __getitem__(self, kind: str) -> type[C]:
         if kind in self.built_in:
             return self.built_in[kind]
-        point = self._offered()[kind]
+        point, *rivals = self._offered()[kind]
+        for rival in rivals:
+            raise SpecError(
+                f"the {self.noun} {kind!r} is offered by both {point.dist.name} and "
+                f"{rival.dist.name}. Uninstall one."
+            )
         try:
-            cls = self._checked(point.load())
-        except (ImportError, AttributeError) as error:
-            raise SpecError(f"the {self.noun} {kind!r} cannot be loaded: {error}") from error
+            loaded = point.load()
+        except Exception as error:  # importing another package can raise anything
+            raise SpecError(
+                f"the {self.noun} {kind!r} of the package {point.dist.name} cannot be loaded: {error}"
+            ) from error
+        cls = self._checked(loaded)
         if cls.kind != kind:
             raise SpecError(
                 f"the entry point {kind!r} leads to a {self.noun} of kind {cls.kind!r}."

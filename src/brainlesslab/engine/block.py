@@ -9,6 +9,7 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array
 from brainlesslab.engine.closed_loop import ClosedLoop
 from brainlesslab.engine.probing import Probing
+from brainlesslab.engine.wellformed import check_trials
 from brainlesslab.errors import DataError
 from brainlesslab.nodes.base import WIDTH, Network
 from brainlesslab.protocol.batch import DIVERGED
@@ -16,7 +17,7 @@ from brainlesslab.protocol.blocks import BlockPlan
 from brainlesslab.protocol.cost import block_cost
 from brainlesslab.protocol.seeds import Stream
 from brainlesslab.recording.block import BlockRecording
-from brainlesslab.tasks.base import ClosedLoopTask
+from brainlesslab.tasks.probe import ProbeTask
 
 Map = Callable[[Callable[[Array], None], Iterable[Array]], Iterator[None]]
 
@@ -42,8 +43,7 @@ class Runner(Protocol):
 
 
 def run_block(block: BlockPlan, work: Work) -> BlockRecording:
-    closed = isinstance(block.task, ClosedLoopTask)
-    runner: Runner = (ClosedLoop if closed else Probing)(block, work.recording)
+    runner = _runner(block, work.recording)
     shared = None if block.evaluation.construction_scope == "trial" else block.network()
     wiring_ids = np.full(
         block.evaluation.trials_per_block, wiring_id(shared) if shared else 0, np.uint64
@@ -68,6 +68,14 @@ def run_block(block: BlockPlan, work: Work) -> BlockRecording:
             f"finite. {DIVERGED}"
         )
     return recording
+
+
+def _runner(block: BlockPlan, recording: str) -> Runner:
+    if not isinstance(block.task, ProbeTask):
+        return ClosedLoop(block, recording)
+    probing = Probing(block, recording)
+    check_trials(block.task, probing.trials, block.evaluation.trials_per_block)
+    return probing
 
 
 def _chunks(trial_ids: Array, most: int, threads: int) -> list[Array]:

@@ -66,7 +66,7 @@ def played(
     place = f"{type(task).__name__}.play"
     if batch.tick != task.horizon:
         raise SpecError(f"{place} ran {batch.tick:,} ticks, but its horizon is {task.horizon:,}.")
-    if not isinstance(returned, Mapping) or np.ndim(returned.get("score")) != 1:
+    if not isinstance(returned, Mapping) or np.ndim(returned.get("score", 0)) != 1:
         raise SpecError(f'{place} must return a dict with a (trials,) array under "score".')
     measures = {name: _measure(place, name, returned[name], batch.trials) for name in returned}
     activity = agent.magnitudes.mean(axis=1) / task.horizon

@@ -112,3 +112,13 @@ class Node(Component, ABC):
     def footprint(self, count: int, channels: int) -> Footprint:
         """Memory for the budget. This default allows a few dense matrices and vectors."""
         return Footprint(32 * count * (count + channels), 64 * count)
+
+
+def built(node: Node, count: int, channels: int, rng: np.random.Generator) -> Network:
+    """`node.build`, with what it returns checked."""
+    network = node.build(count, channels, rng)
+    if not isinstance(network, Network):
+        raise SpecError(f"{type(node).__name__}.build must return a subclass of Network.")
+    if getattr(getattr(network, "readout", None), "shape", None) != (2, count):
+        raise SpecError(f"the network of {node.kind} needs a `readout` of shape (2, count).")
+    return network

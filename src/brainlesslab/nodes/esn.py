@@ -73,18 +73,18 @@ class EsnNetwork(Network):
         return self.links.dense()
 
     @cached_property
-    def _input_links(self) -> Links:
-        return Links.of_dense(self.w_input)
+    def _by_channel(self) -> Links:
+        return Links.of_dense(self.w_input.T)
 
     def start(self, trials: int) -> Any:
         from brainlesslab.nodes import esn_kernel
 
-        return esn_kernel.start(*self.w_input.shape, trials)
+        return esn_kernel.start(self.count, self.w_input.shape[1], trials)
 
     def compiled_step(self, state: Any, learning: Learning) -> CompiledStep:
         from brainlesslab.nodes import esn_kernel
 
-        fixed = self.links, self._input_links, self.node.leak, self.node.noise_sd
+        fixed = self.links, self._by_channel, self.node.leak, self.node.noise_sd
         return CompiledStep(esn_kernel.advance, (*fixed, state), np.float64)
 
     def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:

@@ -1,4 +1,8 @@
-"""The echo state network's step, compiled, for eight trials side by side."""
+"""The echo state network's step, compiled.
+
+The sums over links take eight trials side by side. The tanh takes a trial at a time and its units
+side by side, so that a lone trial does not pay for eight.
+"""
 
 from typing import NamedTuple
 
@@ -7,30 +11,27 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.compiled import kernel, part
 from brainlesslab.nodes.base import WIDTH
-from brainlesslab.nodes.lanes import load, side_by_side, store
-from brainlesslab.nodes.links_kernel import read_tick, received, write_tick
+from brainlesslab.nodes.lanes import side_by_side, store
+from brainlesslab.nodes.links_kernel import add_input, received
 from brainlesslab.nodes.wiring import Links
 from brainlesslab.series import tanh
 
 
 class State(NamedTuple):
     rates: FloatArray  # (groups, count, WIDTH)
-    drive: FloatArray  # room for one group's, (count * WIDTH,)
+    drive: FloatArray  # room for one group's, (count, WIDTH)
     shown: FloatArray  # room for one group's input, (channels, WIDTH)
 
 
 def start(count: int, channels: int, trials: int) -> State:
-    return State(
-        side_by_side(np.zeros(count), trials),
-        side_by_side(np.zeros(count), 1)[0].ravel(),
-        side_by_side(np.zeros(channels), 1)[0],
-    )
+    drive, shown = (side_by_side(np.zeros(rows), 1)[0] for rows in (count, channels))
+    return State(side_by_side(np.zeros(count), trials), drive, shown)
 
 
 @kernel
 def advance(
     links: Links,
-    input_links: Links,
+    by_channel: Links,
     leak: float,
     noise_sd: float,
     state: State,
@@ -38,23 +39,26 @@ def advance(
     noise: Array,
     activity: FloatArray,
 ) -> None:
-    drive, shown = state.drive.reshape(-1, WIDTH), state.shown
+    drive = state.drive
     for group in range(len(state.rates)):
-        rates, trials = state.rates[group], slice(group * WIDTH, (group + 1) * WIDTH)
-        own_inputs, own_noise, own_activity = inputs[trials], noise[trials], activity[trials]
+        rates, first = state.rates[group], group * WIDTH
+        trials = min(WIDTH, len(inputs) - first)
         for tick in range(inputs.shape[1]):
-            read_tick(own_inputs, tick, shown)
-            read_tick(own_noise, tick, drive)
             for i in range(len(rates)):
-                total = received(links, i, rates) + received(input_links, i, shown)
-                store(drive, i, total + noise_sd * load(drive, i) if noise_sd else total)
-            _saturate(state.drive)
-            for i in range(len(rates)):
-                store(rates, i, (1 - leak) * load(rates, i) + leak * load(drive, i))
-            write_tick(rates, tick, own_activity)
+                store(drive, i, received(links, i, rates))
+            add_input(by_channel, inputs[first : first + trials, tick], state.shown, drive)
+            for lane in range(trials):
+                own = activity[first + lane, tick]
+                for i in range(len(own)):
+                    own[i] = drive[i, lane]
+                _saturate(own, noise_sd, noise[first + lane, tick])
+                for i in range(len(own)):
+                    own[i] = rates[i, lane] = (1 - leak) * rates[i, lane] + leak * own[i]
 
 
 @part
-def _saturate(drive: FloatArray) -> None:
-    for n in range(len(drive)):
-        drive[n] = tanh(drive[n])
+def _saturate(drive: FloatArray, noise_sd: float, noise: Array) -> None:
+    for i in range(len(noise)):
+        drive[i] += noise_sd * noise[i]
+    for i in range(len(drive)):
+        drive[i] = tanh(drive[i])

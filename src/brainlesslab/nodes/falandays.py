@@ -85,8 +85,8 @@ class FalandaysNetwork(Network):
         return self.links.dense()
 
     @cached_property
-    def _input_links(self) -> Links:
-        return Links.of_dense(self.w_input)
+    def _by_channel(self) -> Links:
+        return Links.of_dense(self.w_input.T)
 
     def start(self, trials: int) -> Any:
         from brainlesslab.nodes import falandays_kernel
@@ -100,7 +100,7 @@ class FalandaysNetwork(Network):
         node = self.node
         eta_weight = node.eta_weight * learning.weights
         rules = Rules(node.leak, node.target_min, eta_weight, node.eta_target * learning.thresholds)
-        return CompiledStep(advance, (self.links, self._input_links, rules, state), np.int8)
+        return CompiledStep(advance, (self.links, self._by_channel, rules, state), np.int8)
 
     def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
         return self.compiled_step(state, learning)(inputs, noise, self.count)

@@ -11,15 +11,15 @@ from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.compiled import kernel, part
 from brainlesslab.nodes.base import WIDTH
 from brainlesslab.nodes.lanes import (
-    add_product,
-    at_least,
+    at_least_bits,
     load,
     maximum,
+    select,
     side_by_side,
     spread,
     store,
 )
-from brainlesslab.nodes.links_kernel import read_tick, received, write_tick
+from brainlesslab.nodes.links_kernel import add_input
 from brainlesslab.nodes.wiring import Links
 
 
@@ -31,28 +31,28 @@ class Rules(NamedTuple):
 
 
 class State(NamedTuple):
-    """Arrays of (groups, rows, WIDTH)."""
+    """For each group of trials."""
 
     weights: FloatArray
     targets: FloatArray
-    activation: FloatArray
-    spikes: FloatArray  # p
-    recurrent: FloatArray  # W p
+    activation: FloatArray  # ready for the next tick's input: (1 - leak) a + W p
     heard: FloatArray  # n
-    new: FloatArray  # this tick's spikes
     change: FloatArray  # to each weight from a sender in p
     shown: FloatArray  # u
+    spikes: Array  # p: a byte per unit, with a bit per trial
+    new: Array  # this tick's spikes
 
 
 def start(weights: FloatArray, targets: FloatArray, channels: int, trials: int) -> State:
-    values = weights, targets, *np.zeros((6, len(targets))), np.zeros(channels)
-    return State(*(side_by_side(each, trials) for each in values))
+    values = weights, targets, *np.zeros((3, len(targets))), np.zeros(channels)
+    silent = np.zeros((2, -(-trials // WIDTH), len(targets)), np.uint8)
+    return State(*(side_by_side(each, trials) for each in values), *silent)
 
 
 @kernel
 def advance(
     links: Links,
-    input_links: Links,
+    by_channel: Links,
     rules: Rules,
     state: State,
     inputs: FloatArray,
@@ -64,33 +64,41 @@ def advance(
             state.weights[g],
             state.targets[g],
             state.activation[g],
-            state.spikes[g],
-            state.recurrent[g],
             state.heard[g],
-            state.new[g],
             state.change[g],
             state.shown[g],
+            state.spikes[g],
+            state.new[g],
         )
         trials = slice(g * WIDTH, (g + 1) * WIDTH)
-        own_inputs, own_raster = inputs[trials], raster[trials]
-        for tick in range(inputs.shape[1]):
-            read_tick(own_inputs, tick, group.shown)
-            _fire(input_links, rules, group)
-            _learn_and_transmit(links, group)
-            write_tick(group.spikes, tick, own_raster)
+        _run(links, by_channel, rules, group, inputs[trials], raster[trials])
 
 
 @part
-def _fire(input_links: Links, rules: Rules, state: State) -> None:
+def _run(
+    links: Links, by_channel: Links, rules: Rules, state: State, inputs: FloatArray, raster: Array
+) -> None:
+    trials, ticks, count = raster.shape
+    for tick in range(ticks):
+        add_input(by_channel, inputs[:, tick], state.shown, state.activation)
+        _fire(rules, state)
+        _learn_and_transmit(links, state)
+        for i in range(count):
+            state.spikes[i] = state.new[i]
+        for trial in range(trials):
+            own = np.uint8(1 << trial)
+            for i in range(count):
+                raster[trial, tick, i] = np.uint8(state.new[i] & own) != 0
+
+
+@part
+def _fire(rules: Rules, state: State) -> None:
     for i in range(len(state.targets)):
-        target = load(state.targets, i)
-        kept = (1 - rules.leak) * load(state.activation, i)
-        activation = kept + received(input_links, i, state.shown) + load(state.recurrent, i)
-        spike = at_least(activation, 2 * target)
-        activation = activation - 2 * target * spike
+        activation, target = load(state.activation, i), load(state.targets, i)
+        state.new[i] = fires = at_least_bits(activation, 2 * target)
+        activation = select(fires, activation - 2 * target, activation)
         error = activation - target
-        store(state.activation, i, activation)
-        store(state.new, i, spike)
+        store(state.activation, i, (1 - rules.leak) * activation)
         store(state.change, i, -rules.eta_weight * error / maximum(load(state.heard, i), 1))
         store(state.targets, i, maximum(target + rules.eta_target * error, rules.target_min))
 
@@ -100,12 +108,10 @@ def _learn_and_transmit(links: Links, state: State) -> None:
     for i in range(len(state.targets)):
         change, drive, heard = load(state.change, i), spread(0), spread(0)
         for link in range(links.rows[i], links.rows[i + 1]):
-            j = links.senders[link]
-            weight = add_product(load(state.weights, link), change, load(state.spikes, j))
+            j, weight = links.columns[link], load(state.weights, link)
+            weight = select(state.spikes[j], weight + change, weight)
             store(state.weights, link, weight)
-            sent = load(state.new, j)
-            drive, heard = add_product(drive, weight, sent), heard + sent
-        store(state.recurrent, i, drive)
+            drive = select(state.new[j], drive + weight, drive)
+            heard = select(state.new[j], heard + 1, heard)
+        store(state.activation, i, load(state.activation, i) + drive)
         store(state.heard, i, heard)
-    for i in range(len(state.targets)):
-        store(state.spikes, i, load(state.new, i))

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.analysis.arrays import FloatArray
 from brainlesslab.compiled import part
-from brainlesslab.nodes.lanes import load, spread
+from brainlesslab.nodes.lanes import bits, load, spread, store
 from brainlesslab.nodes.wiring import Links
 
 
@@ -13,21 +13,23 @@ def received(links: Links, receiver: int, sent: FloatArray) -> Any:
     """One row of the matrix times the lanes `sent`."""
     total = spread(0)
     for link in range(links.rows[receiver], links.rows[receiver + 1]):
-        total = total + links.weights[link] * load(sent, links.senders[link])
+        total = total + links.weights[link] * load(sent, links.columns[link])
     return total
 
 
 @part
-def read_tick(inputs: FloatArray, tick: int, lanes: FloatArray) -> None:
-    """From (trials, ticks, rows) into lanes."""
+def add_input(by_channel: Links, inputs: FloatArray, shown: FloatArray, drive: FloatArray) -> None:
+    """drive += W_input u, from the transpose of W_input and inputs (trials, channels).
+
+    `shown` is room for the inputs as lanes. A channel that is off in every trial would add only
+    zeros, so skipping it makes no trial depend on another.
+    """
     for trial in range(inputs.shape[0]):
-        for row in range(inputs.shape[2]):
-            lanes[row, trial] = inputs[trial, tick, row]
-
-
-@part
-def write_tick(lanes: FloatArray, tick: int, activity: Array) -> None:
-    """From lanes into (trials, ticks, rows)."""
-    for trial in range(activity.shape[0]):
-        for row in range(activity.shape[2]):
-            activity[trial, tick, row] = lanes[row, trial]
+        for channel in range(inputs.shape[1]):
+            shown[channel, trial] = inputs[trial, channel]
+    for channel in range(inputs.shape[1]):
+        sent = load(shown, channel)
+        if bits(sent):
+            for link in range(by_channel.rows[channel], by_channel.rows[channel + 1]):
+                i = by_channel.columns[link]
+                store(drive, i, load(drive, i) + by_channel.weights[link] * sent)

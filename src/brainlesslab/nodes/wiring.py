@@ -10,8 +10,8 @@ from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
 class Links(NamedTuple):
     """A sparse matrix by rows. Indices are unsigned, which spares kernels a test at every access."""
 
-    rows: Array  # receiver i has the links rows[i] to rows[i + 1]
-    senders: Array
+    rows: Array  # row i has the entries rows[i] to rows[i + 1]
+    columns: Array
     weights: FloatArray
 
     @classmethod
@@ -28,14 +28,14 @@ class Links(NamedTuple):
         """As a square SciPy matrix."""
         from scipy import sparse
 
-        entries = self.weights.copy(), self.senders.astype(np.int64), self.rows.astype(np.int64)
+        entries = self.weights.copy(), self.columns.astype(np.int64), self.rows.astype(np.int64)
         return sparse.csr_array(entries, (len(self.rows) - 1,) * 2)
 
     def dense(self) -> FloatArray:
         """As a square array."""
         units = len(self.rows) - 1
         matrix = np.zeros((units, units))
-        matrix[np.arange(units).repeat(np.diff(self.rows).astype(int)), self.senders] = self.weights
+        matrix[np.arange(units).repeat(np.diff(self.rows).astype(int)), self.columns] = self.weights
         return matrix
 
 

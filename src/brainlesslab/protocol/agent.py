@@ -166,5 +166,5 @@ def _observe(
             for effector in range(2):
                 total = 0.0
                 for link in range(readout.rows[effector], readout.rows[effector + 1]):
-                    total += readout.weights[link] * activity[trial, tick, readout.senders[link]]
+                    total += readout.weights[link] * activity[trial, tick, readout.columns[link]]
                 effectors[trial, tick, effector] = total

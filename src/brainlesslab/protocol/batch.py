@@ -64,8 +64,10 @@ class Batch:
         noise_seeds: Array,
         conditions: Conditions,
         channel_orders: Array | None = None,
+        *,
+        spiking: bool = False,
     ) -> None:
-        self.network, self.conditions = network, conditions
+        self.network, self.conditions, self.spiking = network, conditions, spiking
         self.noise_seeds, self.channel_orders = noise_seeds, channel_orders
         self.trials, self.count = len(noise_seeds), network.readout.shape[1]
         self.state = network.start(self.trials)
@@ -125,6 +127,11 @@ class Batch:
             raise SpecError(
                 f"{type(self.network).__name__}.advance returned {found}, but must return an "
                 f"array of the shape (trials, ticks, count) = {expected}."
+            )
+        if self.spiking and activity.itemsize > 1 and ((activity != 0) & (activity != 1)).any():
+            raise SpecError(
+                f"{type(self.network).__name__}.advance returned values other than 0 and 1, which "
+                "would be cut to whole numbers. Remove `spiking = True` from its node."
             )
         return activity
 

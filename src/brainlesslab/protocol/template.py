@@ -6,7 +6,9 @@ from typing import Any
 
 import attrs
 
+from brainlesslab.components import Registry
 from brainlesslab.display.table import Table
+from brainlesslab.errors import SpecError
 from brainlesslab.nodes import NODES
 from brainlesslab.protocol.decoder import DecoderSpec
 from brainlesslab.protocol.specs import (
@@ -28,23 +30,21 @@ def _headline(cls: type) -> str:
 
 def listing() -> list[Table]:
     """A table of settings for each task and node."""
-    return [
-        Table.of_rows(
-            kind,
-            [
-                {
-                    "setting": field.name,
-                    "default": _default(field),
-                    "meaning": field.metadata.get("doc"),
-                }
-                for field in attrs.fields(cls)
-            ],
-            title=f"{registry.noun} {kind}: {_headline(cls)}",
-            notes=_policies(cls) if registry is TASKS else (),
-        )
-        for registry in (TASKS, NODES)
-        for kind, cls in dict[str, Any](registry).items()
+    registries: list[Registry[Any]] = [TASKS, NODES]
+    return [_described(registry, kind) for registry in registries for kind in registry]
+
+
+def _described(registry: Registry[Any], kind: str) -> Table:
+    try:
+        cls = registry[kind]
+    except SpecError as error:  # one broken package must not hide the rest
+        return Table(kind, {}, f"{registry.noun} {kind}: unavailable", [str(error)])
+    rows = [
+        {"setting": field.name, "default": _default(field), "meaning": field.metadata.get("doc")}
+        for field in attrs.fields(cls)
     ]
+    notes = _policies(cls) if registry is TASKS else []
+    return Table.of_rows(kind, rows, f"{registry.noun} {kind}: {_headline(cls)}", notes)
 
 
 def _default(field: "attrs.Attribute[Any]") -> str:
@@ -89,7 +89,7 @@ def template(task_kind: str, node_kind: str = "sorn") -> str:
         f"[composition.node]\nkind = {json.dumps(node.kind)}",
         _section("composition.node.parameters", type(node.definition), parameters),
         _section(
-            "evaluation", EvaluationSpec, {} if probing else {"blocks": 32, "trials_per_block": 1}
+            "evaluation", EvaluationSpec, {} if probing else {"blocks": 100, "trials_per_block": 1}
         ),
         _section("execution", ExecutionSpec, {} if probing else {"recording": "summary"}),
         *([_section("decode", DecoderSpec)] if probing else []),

@@ -98,7 +98,7 @@ class ReversalAdaptation(ClosedLoopTask):
 
     def _measures(self, correct: Array, since_flip: Array) -> dict[str, Array]:
         after = since_flip >= 0
-        streaks = sliding_window_view(correct & after, STREAK, axis=1).all(axis=2)
+        streaks = np.asarray(sliding_window_view(correct & after, STREAK, axis=1).all(axis=2))
         recovered = streaks.any(axis=1)
         recovery = since_flip[:, 0] + streaks.argmax(axis=1) + STREAK
         return {
