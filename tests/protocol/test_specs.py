@@ -84,7 +84,7 @@ def test_bad_input_is_refused_with_its_cause(make, message):
     ],
 )
 def test_a_size_that_cannot_fit_is_refused_before_any_work(size):
-    with pytest.raises(bl.BudgetError, match="limit is|memory_budget_bytes"):
+    with pytest.raises(bl.BudgetError, match=r"limit is|memory_budget_bytes"):
         bl.execute(make_plan(**size))
 
 
@@ -100,9 +100,11 @@ def test_resolving_counts_the_work_and_loads_no_heavy_library():
     script = """
 import sys
 import brainlesslab as bl
-composition = bl.CompositionSpec(bl.NodeSpec("sorn"), bl.TaskSpec("delayed_cue", {"delays": [32]}), 32)
-resolved = bl.resolve(bl.profile(composition, evaluation=bl.EvaluationSpec(2, 640, development_trials=10)))
-print(resolved.targets[0].horizon, resolved.targets[0].channels, resolved.cost.trials, resolved.cost.ticks)
+composition = bl.CompositionSpec("sorn", bl.TaskSpec("delayed_cue", {"delays": [32]}), 32)
+evaluation = bl.EvaluationSpec(2, 640, development_trials=10)
+resolved = bl.resolve(bl.profile(composition, evaluation=evaluation))
+[target] = resolved.targets
+print(target.horizon, target.channels, resolved.cost.trials, resolved.cost.ticks)
 print({"numba", "scipy", "sklearn", "pandas", "matplotlib"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

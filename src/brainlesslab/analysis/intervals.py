@@ -41,7 +41,8 @@ def difference_interval(
     """The 95% interval for a mean paired difference.
 
     `jump`, if given, is what an all-or-nothing block gains or loses. The shares of gains and of losses
-    each get a Clopper-Pearson interval, combined by Newcombe's square-and-add rule.
+    each get a Clopper-Pearson interval, and the two are subtracted. Adding their errors in
+    quadrature would cover as little as 85%, because a block that gains cannot also lose.
     """
     low, high = _student(differences)
     if jump and len(differences) > 1:
@@ -49,9 +50,10 @@ def difference_interval(
         (gains_low, gains_high), (losses_low, losses_high) = (
             _clopper_pearson(share, len(differences)) for share in (gains, losses)
         )
-        mean = float(differences.mean())
-        low = min(low, mean - jump * math.hypot(gains - gains_low, losses_high - losses))
-        high = max(high, mean + jump * math.hypot(gains_high - gains, losses - losses_low))
+        # The widest that it need be is as if every block either gained or lost.
+        widest = np.array(_clopper_pearson((1 + gains - losses) / 2, len(differences))) * 2 - 1
+        low = min(low, jump * max(gains_low - losses_high, widest[0]))
+        high = max(high, jump * min(gains_high - losses_low, widest[1]))
     return _inside(low, high, bounds)
 
 
