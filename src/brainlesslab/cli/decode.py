@@ -73,14 +73,14 @@ def decode(
                 record,
                 target,
                 align=align or "start",
-                generalise=figure is not None,
+                generalise=False,
                 threads=threads,
                 executor=executor,
                 memory_budget_bytes=budget,
                 **settings,
             )
         show(course.tables(), as_json)
-        draw(lambda: course.plot(), figure)
+        draw(course.plot, figure)
         return
     reference = reference_of(record.plan, against)
     for each in record.targets:

@@ -29,7 +29,7 @@ from brainlesslab.protocol.specs import ExecutionSpec
 from brainlesslab.recording import manifest
 from brainlesslab.recording.record import Record, block_bytes, block_name, folder_named
 from brainlesslab.recording.result import Result
-from brainlesslab.recording.writer import blocks_to_make, store, writing
+from brainlesslab.recording.writer import blocks_to_make, signed, store, writing
 
 Made = TypeVar("Made")
 
@@ -57,8 +57,7 @@ def execute(
     workforce = Workforce(resolved, executor, in_flight)
     if record is not None:
         with writing(folder_named("record", record), resolved) as opened:
-            _fill(opened, workforce, progress)
-            return opened
+            return _filled(opened, workforce, progress)
     with closing(workforce.map(run_block, resolved.blocks, ordered_map)) as made:
         recordings = tracked(made, len(resolved.blocks), "Simulating", progress)
         # Arrays that come from another process are writable again until a new block takes them.
@@ -113,18 +112,20 @@ def _block_file(record_id: str, block: BlockPlan, work: Work) -> tuple[str, int,
     return block.target_id, block.block_id, block_bytes(run_block(block, work), record_id)
 
 
-def _fill(record: Record, workforce: Workforce, progress: bool | None) -> None:
+def _filled(record: Record, workforce: Workforce, progress: bool | None) -> Record:
     needed, planned = blocks_to_make(record), workforce.resolved.blocks
     if not needed:
-        return
+        return record
+    record = signed(record)
     positions = {target.id: position for position, target in enumerate(record.targets)}
     make = partial(_block_file, record.manifest.record_id)
     blocks = OnDemand(len(needed), lambda index: planned[needed[index]])
     try:
         with closing(workforce.map(make, blocks, finished_map)) as made:
             files = ((block_name(positions[t], block_id), data) for t, block_id, data in made)
-            store(record, tracked(files, len(needed), "Simulating", progress))
+            store(record.folder, tracked(files, len(needed), "Simulating", progress))
     except BaseException as error:
         if not isinstance(error, BrainlessError):  # a refusal would only come again
             error.add_note(f"The finished blocks are kept in {record.folder}. Run again to resume.")
         raise
+    return record

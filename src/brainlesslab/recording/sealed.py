@@ -5,9 +5,10 @@ A sealed file is one msgpack array. Its last item is the SHA-256 of every byte b
 
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,7 +16,6 @@ import msgpack
 
 from brainlesslab.errors import RecordError
 
-PARTIAL = ".partial"
 SEAL_BYTES = 34
 READ_BYTES = 2**18
 
@@ -23,19 +23,24 @@ READ_BYTES = 2**18
 @contextmanager
 def atomically(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the name `path` only once all of it is on the disk."""
-    partial = path.with_name(f".{uuid.uuid4().hex}{PARTIAL}")
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(partial)):
-            raise OSError(error.errno, error.strerror, str(path)) from None
+    except BaseException as error:
+        with suppress(OSError):
+            partial.unlink()
+        if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
+            error.filename = str(path)
         raise
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+def is_partial(name: str) -> bool:
+    """Whether `atomically` left this file when it was killed."""
+    return re.fullmatch(r"\.[0-9a-f]{32}\.partial", name) is not None
 
 
 def write(path: Path, pieces: Iterable[bytes]) -> None:

@@ -33,7 +33,7 @@ def locked(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
         held = FileLock(folder / LOCK, wait_seconds).acquire()
     except Timeout:
         raise RecordError(
-            f"another process is writing to {folder}. Wait for it to end, or use another folder."
+            f"another run is writing to {folder}. Wait for it to end, or use another folder."
         ) from None
     with held:
         _clear_partials(folder)
@@ -41,8 +41,9 @@ def locked(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
 
 
 def _clear_partials(folder: Path) -> None:
-    for leftover in folder.glob(f".*{sealed.PARTIAL}"):
-        leftover.unlink()
+    for path in folder.iterdir():
+        if sealed.is_partial(path.name):
+            path.unlink()
 
 
 def set_aside(path: Path, folder: Path) -> None:
@@ -85,7 +86,7 @@ def _existing(folder: Path, wanted: Manifest) -> Manifest | None:
                 "may change, so record this run in a new folder."
             )
         return found
-    if others := [name for name in names if name != LOCK and not name.endswith(sealed.PARTIAL)]:
+    if others := [name for name in names if name != LOCK and not sealed.is_partial(name)]:
         raise RecordError(
             f"{folder} holds {listed(others, 4)} and no {MANIFEST}, so it is not a record. Record "
             "in a new or empty folder."
@@ -114,17 +115,24 @@ def blocks_to_make(record: Record) -> list[int]:
     return needed
 
 
-def store(record: Record, files: Iterable[tuple[str, bytes]]) -> None:
+def signed(record: Record) -> Record:
+    """`record` with this software in its manifest, before it adds any block."""
+    if software() in record.manifest.software:
+        return record
+    manifest = attrs.evolve(record.manifest, software=(*record.manifest.software, software()))
+    manifest.write(record.folder)
+    return attrs.evolve(record, manifest=manifest)
+
+
+def store(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     """Write each named block file as it comes, without making the simulation wait for the disk."""
-    manifest, folder = record.manifest, record.folder
-    if software() not in manifest.software:
-        attrs.evolve(manifest, software=(*manifest.software, software())).write(folder)
     writes: deque[Future[None]] = deque()
     with ThreadPoolExecutor(WRITES_AT_ONCE) as pool:  # which finishes its writes, come what may
+        writes.append(pool.submit(sealed.sync_names, folder))
         for name, data in files:
             writes.append(pool.submit(sealed.write, folder / BLOCKS / name, [data]))
             while writes and (len(writes) > WRITES_AT_ONCE or writes[0].done()):
                 writes.popleft().result()
         for write in writes:
             write.result()
-        list(pool.map(sealed.sync_names, [folder / BLOCKS, folder]))
+    sealed.sync_names(folder / BLOCKS)
