@@ -169,7 +169,9 @@ def check_task(
     exam.batching(run, together)
     evaluation = EvaluationSpec(blocks=1, trials_per_block=4 * WIDTH)
     for policy in own.policies():
-        block = BlockPlan(policy, 0, Target(CompositionSpec("sorn", spec), policy), evaluation)
+        block = BlockPlan(
+            policy, 0, Target(CompositionSpec(NodeSpec("sorn"), spec), policy), evaluation
+        )
         scores = run_block(block, Work("summary", 2**40)).columns["native_score"]
         exam.outcomes[f"policy {policy}"] = f"scores {scores.mean():.3f} on {len(scores)} trials"
     return exam.report(spec)

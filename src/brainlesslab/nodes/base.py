@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
-import attrs
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
@@ -76,7 +75,7 @@ class Network(ABC):
 
     def wiring(self) -> list[Array]:
         """The arrays that tell this network from another."""
-        fields = attrs.fields(type(self)) if attrs.has(type(self)) else ()
+        fields = getattr(self, "__attrs_attrs__", ())  # attrs keeps these in slots, not in vars
         values = vars(self) | {field.name: getattr(self, field.name) for field in fields}
         return [array for value in values.values() for array in _arrays(value)]
 
@@ -110,8 +109,8 @@ class Node(Component, ABC):
         """A network of `count` units, drawing only from `rng`."""
 
     def footprint(self, count: int, channels: int) -> Footprint:
-        """Memory for the budget. This default allows a few dense matrices and vectors."""
-        return Footprint(32 * count * (count + channels), 64 * count)
+        """Memory for the budget. This default allows dense matrices, plastic ones too."""
+        return Footprint(32 * count * (count + channels), 16 * count * (count + 4))
 
 
 def built(node: Node, count: int, channels: int, rng: np.random.Generator) -> Network:

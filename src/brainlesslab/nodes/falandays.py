@@ -47,11 +47,12 @@ class Falandays(Node):
             weights = np.where(recurrent.random(len(z)) < 0.25, -1 + 0.1 * z, 0.2 * z)
         else:
             weights = self.input_weight + 0.1 * z
+        driven = inputs.random((count, channels)) < self.link_probability
         pools = outputs.random((2, count)) < self.link_probability
         return FalandaysNetwork(
             self,
             Links.of(receivers, senders, weights, count),
-            w_input=self.input_weight * (inputs.random((count, channels)) < self.link_probability),
+            w_input=np.where(driven, self.input_weight, 0.0),
             readout=pools / np.maximum(pools.sum(axis=1, keepdims=True), 1),
             targets=np.full(count, self.target_min),
         )

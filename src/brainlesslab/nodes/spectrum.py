@@ -18,7 +18,7 @@ from brainlesslab.nodes.links_kernel import received
 from brainlesslab.nodes.wiring import Links
 
 FEW_UNITS = 2 * WIDTH  # up to here the whole matrix is as quick as a projection
-PRODUCTS = 48  # between estimates
+PRODUCTS = 48  # between estimates; even, so that the two arrays end in their own places
 MOST_ESTIMATES = 5000
 AGREEMENT = 1e-12
 SQUARINGS = 56
@@ -34,10 +34,20 @@ def spectral_radius(links: Links) -> float:
             _iterate(links, basis, image, projection)
             estimate = _dense_radius(projection)
             if abs(estimate - previous) <= AGREEMENT * estimate:
-                return estimate
+                if _is_eigenvalue(basis, image):
+                    return estimate
+                break
             previous = estimate
-    # The iteration also ends here if over eight eigenvalues tie, as those of a lone long cycle do.
+    # The iteration fails if over eight eigenvalues tie, as those of a lone long cycle do.
     return _dense_radius(links.dense())
+
+
+def _is_eigenvalue(basis: FloatArray, image: FloatArray) -> bool:
+    """Whether the projection's leading eigenvalue is the matrix's too. It is, or is far from it."""
+    values, vectors = np.linalg.eig(basis.T @ image)
+    leading = np.abs(values).argmax()
+    residual = (image - values[leading] * basis) @ vectors[:, leading]
+    return bool(np.linalg.norm(residual) <= 1e-6 * abs(values[leading]))
 
 
 def _dense_radius(matrix: FloatArray) -> float:
@@ -71,7 +81,7 @@ def _gelfand(power: FloatArray, square: FloatArray, sizes: FloatArray) -> float:
 
 @kernel
 def _iterate(links: Links, basis: FloatArray, image: FloatArray, projection: FloatArray) -> None:
-    """Multiply `basis` by A^PRODUCTS, make it orthonormal, and project A onto it."""
+    """Multiply `basis` by A^PRODUCTS and make it orthonormal. `image` is then A times it."""
     for product in range(PRODUCTS + 1):
         if product == PRODUCTS:
             _orthonormalise(basis, projection)

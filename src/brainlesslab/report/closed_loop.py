@@ -40,8 +40,8 @@ def plot_behaviour(
         ax.set(xlabel="score")
     lines, names = ax.get_legend_handles_labels()
     if lines:
-        style = {"frameon": False, "fontsize": "small", "loc": "upper left"}
-        ax.legend(lines, map(label, names), bbox_to_anchor=(1, 1), **style)
+        names = [label(name) for name in names]
+        ax.legend(lines, names, bbox_to_anchor=(1, 1), loc="upper left", frameon=False)
     title = f"{target.id}, first trial of {target.task}: score {score:.2f}, random {chance:.2f}"
     ax.set_title(label(title), fontsize="medium")
     return ax

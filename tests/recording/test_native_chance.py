@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import brainlesslab as bl
+from brainlesslab.recording.native import summary_row
+
+
+def target_of(task):
+    return bl.resolve(bl.profile(bl.CompositionSpec("esn", task))).targets[0]
+
+
+PONG = target_of("pong")
+
+
+def row_of(scores, chance):
+    blocks = [{"score": s, "chance": c, "repeated": 0} for s, c in zip(scores, chance, strict=True)]
+    return summary_row(PONG, blocks)
+
+
+def test_a_probe_task_shows_even_chance_in_the_same_column():
+    plan = bl.profile(
+        bl.CompositionSpec("esn", "delayed_cue", 9), evaluation=bl.EvaluationSpec(2, 4)
+    )
+    assert bl.execute(plan).summary().chance.tolist() == [0.5]
+
+
+def test_one_perfect_trial_among_many_does_not_widen_the_interval():
+    scores, chance = np.linspace(0.4, 1, 30), np.random.default_rng(0).uniform(0.1, 0.4, 30)
+    row = row_of(scores, chance)
+    own, paired = stats.ttest_1samp(scores, 0), stats.ttest_rel(scores, chance)
+    assert (row["low"], row["high"]) == pytest.approx(own.confidence_interval())
+    assert (row["lead_low"], row["lead_high"]) == pytest.approx(paired.confidence_interval())
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean"),
+    [
+        (lambda rng: rng.binomial(16, 0.5, 8) / 16, 0.5),  # guessing
+        (lambda rng: rng.choice([0, 0.5, 1], 8, p=[0.15, 0.7, 0.15]), 0.5),  # some fixed mappings
+        (lambda rng: rng.random(8) < 0.85, 0.85),  # all or nothing
+        (lambda rng: np.where(rng.random(8) < 0.8, 1, rng.random(8)), 0.9),  # mostly perfect
+    ],
+)
+def test_both_intervals_cover_the_truth_with_eight_single_trials(draw, mean):
+    rng = np.random.default_rng(0)
+    rows = [row_of(draw(rng) * 1.0, rng.binomial(28, 0.25, 8) / 28) for _ in range(400)]
+    assert np.mean([row["low"] <= mean <= row["high"] for row in rows]) > 0.92
+    assert np.mean([row["lead_low"] <= mean - 0.25 <= row["lead_high"] for row in rows]) > 0.92
