@@ -9,12 +9,10 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
 from brainlesslab.checks import choice, flag, option, real
 from brainlesslab.nodes import wiring
-from brainlesslab.nodes.base import Footprint, Learning, Network, Node
+from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Network, Node
 
 if TYPE_CHECKING:
     from brainlesslab.nodes.sorn_kernel import State, Stepper
-
-LARGE = 10**6  # bounds parameters far from overflow
 
 
 @attrs.frozen(kw_only=True)
@@ -113,6 +111,7 @@ class SornNetwork(Network):
     threshold_i: FloatArray
 
     def __attrs_post_init__(self) -> None:
+        self.channels = self.w_input.shape[1]
         self.noise_units = len(self.threshold_e) if self.node.noise_sd else 0
 
     def __repr__(self) -> str:
@@ -137,7 +136,10 @@ class SornNetwork(Network):
     def advance(
         self, state: "State", inputs: FloatArray, noise: Array, learning: Learning
     ) -> Array:
-        return self._stepper.advance(state, inputs, noise, learning)
+        return self.compiled_step(state, learning)(inputs, noise, self.readout.shape[1])
+
+    def compiled_step(self, state: "State", learning: Learning) -> CompiledStep:
+        return self._stepper.step(state, learning)
 
     def learned(self, state: "State") -> "SornNetwork":
         receivers, senders, _ = self.synapses

@@ -20,7 +20,7 @@ import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.compiled import kernel, part
-from brainlesslab.nodes.base import WIDTH, Learning
+from brainlesslab.nodes.base import WIDTH, CompiledStep, Learning
 from brainlesslab.nodes.lanes import at_least_bits as at_least
 from brainlesslab.nodes.lanes import (
     bits,
@@ -139,7 +139,7 @@ class Stepper:
         )
         return weights[self.order.argsort()], totals, thresholds
 
-    def advance(self, state: State, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
+    def step(self, state: State, learning: Learning) -> CompiledStep:
         node = self.node
         rules = Rules(
             node.eta_stdp * learning.weights,
@@ -149,9 +149,7 @@ class Stepper:
             node.normalise,
             node.inhibition == "immediate",
         )
-        raster = np.empty((*inputs.shape[:2], self.count), dtype=np.int8)
-        _advance(self.wiring, rules, state, inputs, noise, raster)
-        return raster
+        return CompiledStep(_advance, (self.wiring, rules, state), np.int8)
 
 
 def _in_fours(matrix: FloatArray) -> FloatArray:

@@ -8,7 +8,7 @@ import numpy as np
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.errors import SpecError
-from brainlesslab.nodes.base import Network, Node
+from brainlesslab.nodes.base import Network, Node, built
 from brainlesslab.protocol import seeds
 from brainlesslab.protocol.batch import (
     NEVER,
@@ -80,11 +80,7 @@ class BlockPlan:
             self._checked(trial_id) * (scope == "trial"),
         )
         rng = seeds.generator(self.evaluation.root_seed, Stream.WIRING, *key)
-        network = self.node.build(self.count, len(self.task.channel_names), rng)
-        if np.shape(getattr(network, "readout", ())) != (2, self.count):
-            raise SpecError(
-                f"the network of {self.node.kind} needs a `readout` of shape (2, count)."
-            )
+        network = built(self.node, self.count, len(self.task.channel_names), rng)
         return self._developed(network, key) if self.evaluation.development_trials else network
 
     def noise(self, trial_id: int) -> Array:
@@ -121,7 +117,10 @@ class BlockPlan:
     def batch(self, network: Network, trial_ids: Array) -> Batch:
         """These trials, ready for their first tick."""
         orders = self.channel_orders(trial_ids)
-        return Batch(network, self.noise_seeds(trial_ids), self.conditions(), orders)
+        spiking = self.activity_type == np.int8
+        return Batch(
+            network, self.noise_seeds(trial_ids), self.conditions(), orders, spiking=spiking
+        )
 
     def _checked(self, trial_id: int) -> int:
         return checks.whole("trial_id", trial_id, 0, self.evaluation.trials_per_block - 1)
