@@ -59,15 +59,13 @@ def test_a_closed_loop_takes_the_same_steps_as_an_open_one(node, task, monkeypat
     batch = block.batch(network, trials)
 
     class ByHand:
-        def __call__(self, stimuli):
-            shown.append(stimuli.copy())
-            return batch.advance(stimuli) @ network.readout.T
-
         def inhabit(self, world):
             stimuli = np.empty((3, world.channels))
             for tick in range(block.task.horizon):
                 world.look(world.state, stimuli)
-                world.move(world.state, self(stimuli[:, None])[:, 0], tick, world.courses)
+                shown.append(stimuli[:, None].copy())
+                effectors = batch.advance(shown[-1])[:, 0] @ network.readout.T
+                world.move(world.state, effectors, tick, world.courses)
 
     measures = block.task.play(block.uniforms(), ByHand())
     activity = block.batch(network, trials).advance(np.concatenate(shown, axis=1))
@@ -180,3 +178,12 @@ scores = [block.columns["native_score"].item() for block in result.blocks]
     command = [sys.executable, "-c", script + "print(scores)"]
     there = subprocess.run(command, capture_output=True, text=True, check=True)
     assert (there.stdout, there.stderr) == (f"{here['scores']}\n", "")
+
+
+def test_one_long_call_of_respond_equals_many_short_ones(monkeypatch):
+    block = bl.resolve(plan_of(NODES[1], TASKS[0])).blocks[0]
+    network, stimuli = block.network(), np.random.default_rng(0).random((3, 50, 62))
+    expected = block.batch(network, np.arange(3)).advance(stimuli) @ network.readout.T
+    monkeypatch.setattr("brainlesslab.protocol.batch.SPAN_VALUES", 40 * 13)
+    effectors = block.batch(network, np.arange(3)).respond(stimuli)
+    np.testing.assert_allclose(effectors, expected, atol=1e-15)

@@ -151,12 +151,12 @@ class PolicyNetwork(Network):
         self.readout = np.eye(2)
 
     def start(self, trials: int) -> dict[str, Array]:
-        return {}
+        return Reflex.start(trials) if isinstance(self.policy, Reflex) else {}
 
     def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
         return np.asarray(self.policy(inputs, noise, state), dtype=float)
 
     def compiled_step(self, state: Any, learning: Learning) -> CompiledStep | None:
-        return (
-            CompiledStep(self.policy.kernel, (), float) if isinstance(self.policy, Reflex) else None
-        )
+        if not isinstance(self.policy, Reflex):
+            return None
+        return CompiledStep(self.policy.kernel, (state["held"],), float)

@@ -26,17 +26,24 @@ start of a trial.
 
 @attrs.frozen
 class Reflex:
-    """A built-in policy with no memory: a kernel in `tasks/reflexes.py`, loaded on first use."""
+    """A built-in policy: a kernel in `tasks/reflexes.py`, loaded on first use."""
 
     name: str
 
     @property
-    def kernel(self) -> Callable[[Array, Array, Array], None]:
+    def kernel(self) -> Callable[[Array, Array, Array, Array], None]:
         return getattr(import_module("brainlesslab.tasks.reflexes"), self.name)  # type: ignore[no-any-return]
+
+    @staticmethod
+    def start(trials: int) -> dict[str, Array]:
+        """Its memory is two numbers per trial."""
+        return {"held": np.zeros((trials, 2))}
 
     def __call__(self, inputs: Array, noise: Array, memory: dict[str, Array]) -> Array:
         effectors = np.empty((*inputs.shape[:2], 2))
-        self.kernel(inputs, noise, effectors)
+        if not memory:
+            memory |= self.start(len(inputs))
+        self.kernel(memory["held"], inputs, noise, effectors)
         return effectors
 
 

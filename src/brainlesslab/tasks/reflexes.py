@@ -1,4 +1,4 @@
-"""Control policies that need no memory. Each fills in effectors (trials, ticks, 2) from its input."""
+"""The closed-loop control policies. Each fills in effectors (trials, ticks, 2) from its input."""
 
 import math
 
@@ -7,6 +7,7 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.compiled import kernel, part
 from brainlesslab.tasks import pong, tracking
+from brainlesslab.tasks.reversal_adaptation import CHOSEN, CORRECT, CUE, FEEDBACK
 
 FAINTEST = 1e-3  # the total reading below which the tracking oracle has lost sight
 
@@ -17,7 +18,7 @@ def _steer(effectors: FloatArray, amount: float) -> None:
 
 
 @kernel
-def flail(inputs: FloatArray, noise: Array, effectors: FloatArray) -> None:
+def flail(memory: FloatArray, inputs: FloatArray, noise: Array, effectors: FloatArray) -> None:
     """Steer by an amount uniform on -1 to 1. Rounding it hides how C libraries differ in erf."""
     for trial in range(inputs.shape[0]):
         for tick in range(inputs.shape[1]):
@@ -26,7 +27,9 @@ def flail(inputs: FloatArray, noise: Array, effectors: FloatArray) -> None:
 
 
 @kernel
-def face_stimulus(inputs: FloatArray, noise: Array, effectors: FloatArray) -> None:
+def face_stimulus(
+    memory: FloatArray, inputs: FloatArray, noise: Array, effectors: FloatArray
+) -> None:
     """Turn to the mean bearing of the sensors' readings, or at full speed if they see nothing."""
     for trial in range(inputs.shape[0]):
         for tick in range(inputs.shape[1]):
@@ -39,7 +42,9 @@ def face_stimulus(inputs: FloatArray, noise: Array, effectors: FloatArray) -> No
 
 
 @kernel
-def follow_ball(inputs: FloatArray, noise: Array, effectors: FloatArray) -> None:
+def follow_ball(
+    memory: FloatArray, inputs: FloatArray, noise: Array, effectors: FloatArray
+) -> None:
     """Move to the side on which the ball is seen, at twice its speed."""
     for trial in range(inputs.shape[0]):
         for tick in range(inputs.shape[1]):
@@ -49,3 +54,19 @@ def follow_ball(inputs: FloatArray, noise: Array, effectors: FloatArray) -> None
             _steer(
                 effectors[trial, tick], np.sign(bearing) * 2 * pong.BALL_SPEED / pong.PADDLE_SPEED
             )
+
+
+@kernel
+def follow_feedback(
+    memory: FloatArray, inputs: FloatArray, noise: Array, effectors: FloatArray
+) -> None:
+    """Follow the rule that the latest feedback implies, and until there is any, the cue's side."""
+    for trial in range(inputs.shape[0]):
+        cue, crossed = memory[trial, 0], memory[trial, 1]
+        for tick in range(inputs.shape[1]):
+            seen = inputs[trial, tick]
+            cue = seen[CUE] - seen[CUE + 1] or cue  # 1 is left and -1 is right
+            if seen[FEEDBACK]:
+                crossed = (seen[CHOSEN] - seen[CHOSEN + 1] == cue) != bool(seen[CORRECT])
+            _steer(effectors[trial, tick], -cue if crossed else cue)
+        memory[trial, 0], memory[trial, 1] = cue, crossed
