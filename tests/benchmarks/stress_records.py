@@ -16,6 +16,7 @@ import brainlesslab as bl
 from brainlesslab.audit.inspection import inspect_record
 
 BLOCKS = 60
+STOPS_PER_RECORD = 4
 
 
 def files(folder):
@@ -55,7 +56,7 @@ def main(stops, scratch):
     while seen.total() < stops:
         records += 1
         folder = scratch / str(records)
-        while True:
+        for _ in range(STOPS_PER_RECORD):
             stop = random.choice([signal.SIGKILL] * 3 + [signal.SIGINT])
             with start(protocol, folder) as process:
                 # The clock starts once the run has its lock, so that few stops fall in start-up.
@@ -70,6 +71,7 @@ def main(stops, scratch):
                 break
             assert process.returncode in (130, -stop), said
             seen[stop.name, stage(folder)] += 1
+        assert start(protocol, folder).wait() == 0
         assert files(folder) == expected, folder
     for (name, when), count in sorted(seen.items()):
         print(f"{name:8}{when:24}{count}")

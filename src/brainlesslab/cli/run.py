@@ -60,4 +60,11 @@ def run(
         sys.stdout.flush()
         from brainlesslab.report.page import write_report
 
-        say(f"Wrote {write_report(result, audit=audit, against=against)}")
+        page = write_report(
+            result,
+            audit=audit,
+            against=against,
+            memory_budget_bytes=protocol.decode_budget_bytes,
+            threads=execution.threads,
+        )
+        say(f"Wrote {page}")

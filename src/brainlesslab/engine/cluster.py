@@ -1,5 +1,6 @@
 """A Dask scheduler as an executor."""
 
+import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Executor
 from contextlib import contextmanager
@@ -31,11 +32,17 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
             "prints, such as tcp://127.0.0.1:8786."
         ) from None
     with client:
+        if not client.nthreads():
+            logging.getLogger("brainlesslab").warning("Waiting for a worker to join the scheduler.")
         try:
             yield client.get_executor(pure=False)
         except (KilledWorker, CancelledError) as error:
-            cause = "its workers keep dying" if isinstance(error, KilledWorker) else "it went away"
-            lost = ConnectionError(f"the cluster at {address} gave up on a block: {cause}.")
+            cause = (
+                "a block keeps killing its workers"
+                if isinstance(error, KilledWorker)
+                else "its scheduler went away"
+            )
+            lost = ConnectionError(f"the cluster at {address} has stopped: {cause}.")
             for note in getattr(error, "__notes__", []):
                 lost.add_note(note)
             raise lost from error
