@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from brainlesslab import DataError, SpecError
+from brainlesslab import BudgetError, DataError, SpecError
 from brainlesslab.analysis import Dataset, cross_decode
 
 X = np.arange(24.0).reshape(6, 4)
@@ -103,3 +103,8 @@ def test_subsets_carry_what_belongs_to_their_rows_and_columns(matrix):
 def test_a_bad_subset_is_refused(index):
     with pytest.raises(DataError, match="rows"):
         Dataset(X, Y).rows(index)
+
+
+def test_a_label_with_thousands_of_classes_is_refused_before_any_allocation():
+    with pytest.raises(BudgetError, match="5,000 classes"):
+        cross_decode(Dataset(np.zeros((10_000, 1)), np.arange(10_000) // 2, kind="classes"))

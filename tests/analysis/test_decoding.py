@@ -179,14 +179,22 @@ def test_haxby_counts_match_scikit_learn(real_data, classes, run_z, correct):
     assert cross_decode(haxby(real_data, classes, run_z)).confusion.trace() == correct
 
 
-def test_an_svm_on_haxby_matches_scikit_learn(real_data):
-    result = cross_decode(haxby(real_data, ["face", "house"]), scaled(LinearSVC()))
-    assert result.confusion.trace() == pytest.approx(211, abs=2)
+@pytest.mark.parametrize(
+    ("classes", "run_z", "correct"),
+    [(["face", "house"], False, 211), (["face", "house"], True, 207)],
+)
+def test_an_svm_on_haxby_matches_scikit_learn(real_data, classes, run_z, correct):
+    result = cross_decode(haxby(real_data, classes, run_z), scaled(LinearSVC()))
+    assert result.confusion.trace() == pytest.approx(correct, abs=2)
 
 
-def test_ignoring_the_haxby_runs_is_refused(real_data):
+def test_ignoring_the_haxby_runs_inflates_the_score_and_is_refused(real_data):
+    dataset = haxby(real_data, None)
+    shuffled = splitters.StratifiedKFold(shuffle=True, random_state=0)
+    ungrouped = Dataset(dataset.features, dataset.labels)
+    assert cross_decode(ungrouped, cv=shuffled).accuracy == pytest.approx(0.736, abs=5e-4)
     with pytest.raises(DataError, match="on both sides"):
-        cross_decode(haxby(real_data, None), cv=splitters.StratifiedKFold(shuffle=True))
+        cross_decode(dataset, cv=shuffled)
 
 
 def test_objects_are_decoded_from_inferotemporal_spikes(real_data):

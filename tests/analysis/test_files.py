@@ -1,3 +1,5 @@
+import zipfile
+
 import numpy as np
 import pytest
 
@@ -63,7 +65,7 @@ def test_a_table_saved_another_way_gives_the_same_dataset(load, text, options):
         (CLEAN, {"label": "cues"}, "Did you mean 'cue'"),
         (CLEAN, {"classes": ["lift"]}, "Did you mean 'left'"),
         (CLEAN, {"saved_as": "utf-16"}, "--encoding"),
-        (CLEAN, {"encoding": "klingon"}, "encoding is 'klingon'"),
+        (CLEAN, {"encoding": "klingon"}, "encoding is .*'klingon'"),
         ("", {}, "is empty"),
         ("cue,run,a\n", {}, "no rows"),
         ("cue,run\nx,1\n", {}, "no feature columns"),
@@ -148,3 +150,11 @@ def test_damaged_absent_and_oversized_files_are_refused(archive, monkeypatch):
         load_dataset(path, label="y")
     with pytest.raises(DataError, match="there is no file"):
         load_dataset(path.with_name("other.csv"), label="y")
+
+
+def test_an_archive_that_claims_more_than_memory_holds_is_refused(tmp_path):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**8)}
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("X.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(BudgetError, match="damaged, or too large"):
+        load_dataset(tmp_path / "a.npz", label="y")

@@ -47,7 +47,7 @@ def test_each_row_is_tested_once_and_no_episode_is_cut(length, continuous, cv):
         (Dataset(X, ROWS % 2, ROWS * 0), None, "only one group"),
         (Dataset(X, ROWS < 5, ROWS // 10), None, "no training row of class True"),
         (Dataset(X, ROWS % 2), 1, "cv is 1"),
-        (Dataset(X, ROWS % 2), "loo", "cv is 'loo'"),
+        (Dataset(X, ROWS % 2), "loo", "cv is .*'loo'"),
         (X, None, "must be a Dataset"),
     ],
 )

@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from brainlesslab import DataError
+from brainlesslab import BudgetError, DataError
 from brainlesslab.analysis import Dataset, cross_decode, cross_generalise
 
 ROWS = np.arange(120)
@@ -40,6 +41,24 @@ def test_a_shifted_condition_without_the_code_passes_at_the_nominal_rate():
     datasets = (Dataset(rng.normal(structure), CUE, late) for _ in range(100))
     p = [cross_generalise(each, late, permutations=79).p_values[0, 1] for each in datasets]
     assert np.mean(np.array(p) <= 0.05) <= 0.08
+
+
+def test_a_decoder_that_learnt_noise_does_not_transfer_to_a_strong_code():
+    rng, late = np.random.default_rng(0), ROWS >= 60
+    structure = 2 * np.outer(CUE * late, np.arange(10) == 0)
+    datasets = (Dataset(rng.normal(structure), CUE, late) for _ in range(80))
+    p = np.array(
+        [
+            cross_generalise(each, late, permutations=39, seed=seed).p_values[0, 1]
+            for seed, each in enumerate(datasets)
+        ]
+    )
+    assert binomtest(int((p <= 0.05).sum()), 80, 0.05, alternative="greater").pvalue > 0.02
+
+
+def test_a_null_too_large_to_hold_is_refused():
+    with pytest.raises(BudgetError, match="fewer permutations"):
+        cross_generalise(Dataset(NOISE, CUE), ROWS // 30, permutations=10**7)
 
 
 def test_overlapping_conditions_never_put_a_row_on_both_sides():

@@ -90,9 +90,9 @@ def test_bad_input_is_refused_with_its_dataset():
         (Dataset(x, ["c"] * 48), None, "'a': the labels have only one class"),
         (Dataset(x[:, :1], y), None, "at least 2 features"),
         (Dataset(x, y * np.nan, kind="continuous"), None, "every outcome is missing"),
-        (Dataset(x, y > 0), Ridge(), "must be a classifier"),
+        (Dataset(x, y > 0), Ridge(), "dataset 'a'.*not a classifier"),
     ]:
-        with pytest.raises(DataError, match=message):
+        with pytest.raises((DataError, SpecError), match=message):
             compare_scalings({"a": dataset}, estimator)
     with pytest.raises(SpecError, match="dictionary"):
         compare_scalings([Dataset(x, y)])

@@ -1,6 +1,7 @@
 """Grouped decoding beside scikit-learn: `python bench_grouped_decoding.py DATA_FOLDER [PART...]`.
 
-The parts are haxby, sizes, wide, files and errors. The last counts false positives, not seconds.
+The parts are haxby, sizes, wide, files, errors and svm. The last two count false positives and
+correct volumes, not seconds.
 """
 
 import subprocess
@@ -15,6 +16,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict, permutation_test_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
 from threadpoolctl import ThreadpoolController
 from timing import against, best_seconds, compare, show
 
@@ -148,6 +150,14 @@ def errors_part(folder, tests=200):
         }
 
 
+def svm_part(folder):
+    """Too slow for the test suite. scikit-learn's own cross-validation gets 447 of 864 right."""
+    model = make_pipeline(StandardScaler(), LinearSVC())
+    correct = cross_decode(haxby(folder), model).confusion.trace()
+    assert abs(correct - 447) <= 2
+    yield {"case": "8 classes, LinearSVC", "correct": correct}
+
+
 def main(parts):
     for name in sys.argv[2:] or parts:
         show(name, parts[name](Path(sys.argv[1])))
@@ -161,5 +171,6 @@ if __name__ == "__main__":
             "wide": wide_part,
             "files": files_part,
             "errors": errors_part,
+            "svm": svm_part,
         }
     )

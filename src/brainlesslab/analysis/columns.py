@@ -19,14 +19,24 @@ def real_array(name: str, values: ArrayLike) -> FloatArray:
         raise DataError(f"{name} must be a dense array of real numbers: {error}.") from None
 
 
-def require_finite(name: str, values: FloatArray, columns: Array) -> None:
-    if not np.isfinite([values.min(), values.max()]).all():
-        bad = ~np.isfinite(values)
-        row, column = np.unravel_index(bad.argmax(), bad.shape)
-        raise DataError(
-            f"{name} has {np.count_nonzero(bad):,} NaN or infinite values, the first in row {row} "
-            f"(counting from 0), column {columns[column]}. Drop or fill those rows or columns."
-        )
+def require_finite(name: str, values: FloatArray, columns: Array | None = None) -> None:
+    with np.errstate(over="ignore", invalid="ignore"):
+        if np.isfinite(values.sum()) or not (bad := ~np.isfinite(values)).any():
+            return
+    first = np.unravel_index(bad.argmax(), bad.shape)
+    place = f"at index {[int(each) for each in first]}"
+    if columns is not None:
+        place = f"in row {first[0]} (counting from 0), column {columns[first[1]]}"
+    raise DataError(
+        f"{name} must be finite, but has {np.count_nonzero(bad):,} NaN or infinite values, the "
+        f"first {place}. Drop or fill them."
+    )
+
+
+def finite_array(name: str, values: ArrayLike) -> FloatArray:
+    array = real_array(name, values)
+    require_finite(name, array)
+    return array
 
 
 def plain_values(name: str, values: ArrayLike) -> Array:

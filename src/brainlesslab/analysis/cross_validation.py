@@ -10,9 +10,10 @@ from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
 from brainlesslab.analysis.decoders import Decoder
 from brainlesslab.analysis.folds import Fold
-from brainlesslab.analysis.parallel import ordered_map, thread_count, thread_pool
+from brainlesslab.analysis.parallel import thread_count
 from brainlesslab.analysis.permutation import MAX_PERMUTATIONS
 from brainlesslab.analysis.relabelling import ENOUGH, Relabelling
+from brainlesslab.analysis.schedule import THREADED, side_by_side
 from brainlesslab.display.progress import tracked
 
 Job = TypeVar("Job")
@@ -20,7 +21,6 @@ Done = TypeVar("Done")
 
 HELD = 2**23  # shuffled labels held at once
 BATCH = 2**19  # targets solved at once
-THREADED = 50_000  # values in a dataset, from which threads repay their start
 
 
 class Validation(NamedTuple):
@@ -54,20 +54,17 @@ def score(decoder: Decoder, tallies: Array) -> FloatArray:
 
 
 def over_folds(
-    decoder: Decoder, work: Callable[[Job], Done], jobs: Iterable[Job], threads: int | None
+    decoder: Decoder,
+    work: Callable[[Job], Done],
+    jobs: Iterable[Job],
+    count: int,
+    threads: int | None,
 ) -> Iterator[Done]:
-    """`work` for each job, in order.
-
-    By default only the ridge solver is threaded: liblinear and libsvm share one random state
-    between threads, so their results would change from run to run.
-    """
-    count = thread_count(threads)
-    worthwhile = decoder.penalty is not None and decoder.dataset.features.size >= THREADED
-    if count == 1 or (threads is None and not worthwhile):
-        yield from map(work, jobs)
-        return
-    with thread_pool(count) as pool:
-        yield from ordered_map(pool, work, jobs, 2 * count)
+    """`work` for each of `count` jobs, in order. A small ridge fit is cheaper than handing it over."""
+    workers, ridge = thread_count(threads), decoder.penalty is not None
+    if ridge and decoder.dataset.features.size < THREADED:
+        return map(work, jobs)
+    return side_by_side(work, jobs, count, workers, threaded=ridge)
 
 
 def cross_validate(
@@ -79,18 +76,22 @@ def cross_validate(
     threads: int | None = None,
     progress: bool | None = False,
     conditions: BoolArray | None = None,
+    shuffle_training: bool = False,
 ) -> Validation:
     """Fit and test each fold.
 
     With `conditions`, (rows, 1 + tested conditions), only the first one's rows are trained on, and
-    each of the others is scored apart.
+    each of the others is scored apart. Shuffles move the labels of the tested conditions, or with
+    `shuffle_training` those of the first.
     """
     permutations = checks.whole("permutations", permutations, 0, MAX_PERMUTATIONS)
     rng = np.random.default_rng(checks.whole("seed", seed))
     every = np.arange(len(decoder.labels))
     member = np.ones((len(every), 2), dtype=bool) if conditions is None else conditions
     made = [(train, test) for train, test in made if member[test, 1:].any()]
-    relabelling = Relabelling(decoder.dataset, made, member) if permutations else None
+    relabelling = (
+        Relabelling(decoder.dataset, made, member, shuffle_training) if permutations else None
+    )
     whole, first = (relabelling.whole, relabelling.first) if relabelling else (every, every)
     labels = decoder.labels[first]
     tested: list[tuple[IntArray, Array]] = []
@@ -125,7 +126,7 @@ def cross_validate(
         total = np.zeros(
             (count, member.shape[1] - 1, (2 if decoder.categorical else 4) * labels.shape[1])
         )
-        done = over_folds(decoder, work, jobs, threads)
+        done = over_folds(decoder, work, jobs, fits, threads)
         for test, predicted, rounds, sums in tracked(done, fits, "Decoding", progress):
             np.add.at(total, rounds, sums)
             if not start and not rounds[0]:

@@ -12,12 +12,19 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
-from brainlesslab.analysis.columns import one_each, plain_values, real_array, require_finite
+from brainlesslab.analysis.columns import (
+    finite_array,
+    one_each,
+    plain_values,
+    real_array,
+    require_finite,
+)
 from brainlesslab.display.table import Table, Tabular
-from brainlesslab.errors import DataError, listed, unknown_name
+from brainlesslab.errors import BudgetError, DataError, listed, unknown_name
 
 KINDS = ("classes", "continuous")
 EPISODE_RULES = ("stretches", "independent")
+MAX_CLASSES = 4096
 
 
 @attrs.frozen(eq=False, repr=False, init=False, slots=False)
@@ -109,11 +116,16 @@ class Dataset(Tabular):
         return np.unique(self.labels[~self.missing])
 
     def require_labels(self) -> None:
-        """Refuse labels from which nothing can be learnt: missing ones, or all the same."""
+        """Refuse labels from which nothing can be learnt: missing, all the same or too various."""
         if len(absent := np.flatnonzero(self.missing)):
             raise DataError(
                 f"{len(absent):,} of {len(self):,} labels are missing (rows {listed(absent)}, "
                 "counting from 0). Fill them in, or drop them: dataset.rows(~dataset.missing)."
+            )
+        if self.kind == "classes" and len(self.classes) > MAX_CLASSES:
+            raise BudgetError(
+                f"the labels have {len(self.classes):,} classes, past the limit of {MAX_CLASSES:,}. "
+                'Check the label column; if it measures something, pass kind="continuous".'
             )
         if (self.labels == self.labels[0]).all(axis=0).any():
             what = "one class" if self.kind == "classes" else "one value"
@@ -274,14 +286,12 @@ def _episodes(episodes: ArrayLike, labels: Array, groups: Array | None) -> IntAr
 
 
 def _coordinates(coordinates: ArrayLike, count: int) -> FloatArray:
-    array = real_array("coordinates", coordinates)
+    array = finite_array("coordinates", coordinates)
     if array.ndim not in (1, 2) or len(array) != count or not array.size:
         raise DataError(
             f"coordinates has shape {array.shape}, but must have a row for each of {count:,} features."
         )
-    array = array.reshape(count, -1)
-    require_finite("coordinates", array, np.arange(array.shape[1]))
-    return array
+    return array.reshape(count, -1)
 
 
 def _adjacency(adjacency: Any, count: int) -> Any:

@@ -10,7 +10,7 @@ from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, IntArray
 from brainlesslab.analysis.dataset import Dataset
 from brainlesslab.analysis.ridge import FixedRidge, class_targets, winners
-from brainlesslab.errors import BrainlessError, BudgetError, DataError, SpecError
+from brainlesslab.errors import BudgetError, DataError
 
 PENALTY = 1.0
 MAX_GRAM = 20_000  # the smaller of training rows and features
@@ -34,8 +34,9 @@ class Decoder:
         self.penalty: float | None = PENALTY
         if estimator is not None:
             from brainlesslab.analysis.estimators import RidgeDecoder
+            from brainlesslab.analysis.fitting import Fitter
 
-            self._estimator = _prepared(estimator, dataset.kind, checks.whole("seed", seed))
+            self._fitter = Fitter.of(estimator, dataset, seed)
             is_ridge = type(estimator) is RidgeDecoder
             self.penalty = checks.real("penalty", estimator.penalty, 0) if is_ridge else None
         if self.penalty is not None and min(dataset.features.shape) > MAX_GRAM:
@@ -51,10 +52,12 @@ class Decoder:
             self.labels = dataset.labels.reshape(len(dataset), -1)
         self.outputs = self.targets(self.labels[:1]).shape[-1]
 
-    def reading(self, columns: Dataset) -> Self:
-        """The same decoder on other features of the same rows."""
+    def on(self, features: IntArray) -> Self:
+        """The same decoder for some of the features."""
         other = copy.copy(self)
-        other.dataset = columns
+        other.dataset = self.dataset.columns(features)
+        if self.penalty is None:
+            other._fitter = self._fitter.on(features)
         return other
 
     def targets(self, labels: Array) -> Array:
@@ -92,42 +95,22 @@ class Decoder:
         return predict
 
     def _predict(self, train: IntArray, test: IntArray, labels: Array) -> Array:
-        training = self.dataset.replaced(labels=self.decoded(labels)).rows(train)
-        predicted = np.asarray(self.fitted(training).predict(self.dataset.features[test]))
+        predicted = np.asarray(self.fitted(train, labels).predict(self.dataset.features[test]))
         if self.categorical:
-            predicted = np.searchsorted(self._names(self.classes), predicted)
+            predicted = np.searchsorted(class_names(self.classes), predicted)
         elif not np.isfinite(predicted).all():
             raise DataError("the estimator predicted NaN or infinite values. Check its settings.")
         return predicted.reshape(len(test), -1)
 
-    def _names(self, labels: Array) -> Array:
-        """Labels as the estimator sees them. scikit-learn takes 0.5 for a measurement."""
-        classes = self.classes
-        if self.categorical and classes.dtype.kind == "f" and (classes % 1).any():
-            return np.searchsorted(classes, labels)
-        return labels
+    def fitted(self, train: IntArray, labels: Array) -> Any:
+        """A copy of the estimator, fitted to the `train` rows of (rows, outputs) coded labels."""
+        y = class_names(self.classes)[labels[:, 0]] if self.categorical else self.decoded(labels)
+        return self._fitter.fit(self.dataset, train, y)
 
-    def fitted(self, training: Dataset) -> Any:
-        """A copy of the estimator fitted to `training`, with its groups for any inner folds."""
-        from sklearn.base import clone
-        from sklearn.utils.validation import has_fit_parameter
 
-        estimator = clone(self._estimator)
-        design = {
-            f"{name}__{role}": getattr(training, role)
-            for name, step in getattr(estimator, "steps", ())
-            if has_fit_parameter(step, "episodes")
-            for role in ("groups", "episodes")
-        }
-        if hasattr(estimator, "refit") and hasattr(getattr(estimator, "cv", None), "split"):
-            design = {"groups": training.groups}  # a search over parameters
-        try:
-            estimator.fit(training.features, self._names(training.labels), **design)
-        except BrainlessError:
-            raise
-        except ValueError as error:
-            raise DataError(f"{type(estimator).__name__} could not be fitted: {error}") from error
-        return estimator
+def class_names(classes: Array) -> Array:
+    """The classes as an estimator sees them: scikit-learn would take 0.5 for a measurement."""
+    return np.arange(len(classes)) if classes.dtype.kind == "f" and (classes % 1).any() else classes
 
 
 def named_estimator(name: str, kind: str, penalty: float | None = None) -> Any:
@@ -147,32 +130,3 @@ def named_estimator(name: str, kind: str, penalty: float | None = None) -> Any:
     svm = LinearSVC if kind == "classes" else LinearSVR
     model = svm if name == "svm" else LogisticRegression
     return make_pipeline(StandardScaler(), model(C=1 / strength, max_iter=10_000))
-
-
-def _prepared(estimator: Any, kind: str, seed: int) -> Any:
-    """An unfitted copy, told the kind of label and given a seed wherever it lacks one."""
-    from sklearn.base import clone, is_classifier, is_regressor
-
-    from brainlesslab.analysis.estimators import OfKind
-
-    methods = ("fit", "predict", "get_params")
-    if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in methods):
-        raise checks.refusal(
-            "estimator", estimator, "a scikit-learn estimator, such as LinearSVC()"
-        )
-    fresh = clone(estimator)
-    parameters = fresh.get_params()
-    for part in (fresh, *parameters.values()):
-        if isinstance(part, OfKind):
-            part.kind = kind
-    unseeded = [
-        name for name in parameters if name.endswith("random_state") and parameters[name] is None
-    ]
-    fresh.set_params(**dict.fromkeys(unseeded, seed % 2**32))
-    if not (is_classifier(fresh) if kind == "classes" else is_regressor(fresh)):
-        needed = "classifier" if kind == "classes" else "regressor"
-        raise SpecError(
-            f"the labels are {kind}, but the {type(estimator).__name__} is not a {needed}. Pass a "
-            f"{needed}, or change the dataset's kind."
-        )
-    return fresh

@@ -169,9 +169,11 @@ class Decoding(Tabular):
     def plot(self, ax: Axes | None = None) -> Axes:
         """The confusion matrix, or predictions against labels; on a new figure, the null too."""
         if ax is None and self.null.size:
-            from matplotlib import pyplot
+            from brainlesslab.display import plots
 
-            ax, right = pyplot.figure(figsize=(10, 4.2), layout="constrained").subplots(1, 2)
+            figure = plots.axes(None, (10, 4.2)).figure
+            figure.clear()
+            ax, right = figure.subplots(1, 2)
             self.plot_null(right)
         return self._plot_predictions(ax) if self.classes is None else self.plot_confusion(ax)
 

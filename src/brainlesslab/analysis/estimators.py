@@ -12,16 +12,22 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.analysis.dataset import KINDS
+from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab.analysis.dataset import KINDS, Dataset
 from brainlesslab.analysis.ridge import FixedRidge, class_targets, winners
 from brainlesslab.errors import DataError
 
 
 class OfKind(BaseEstimator):  # type: ignore[misc]
-    """An estimator for either kind of label. The analyses set `kind` from their dataset."""
+    """An estimator for either kind of label, which the analyses set up from their dataset."""
 
     kind: str
+
+    def adapt(self, dataset: Dataset) -> None:
+        self.kind = dataset.kind
+
+    def narrow(self, features: IntArray) -> None:
+        """Prepare to be fitted to only some of that dataset's features."""
 
 
 class RidgeDecoder(OfKind):

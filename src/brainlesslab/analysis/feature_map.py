@@ -1,4 +1,4 @@
-"""Drawing one value per feature: by unit, or on the features' coordinates."""
+"""Showing one value per feature: in a table, by unit, or on the features' coordinates."""
 
 from __future__ import annotations
 
@@ -7,15 +7,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab.analysis.arrays import FloatArray, IntArray
 from brainlesslab.analysis.dataset import Dataset
 from brainlesslab.errors import DataError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MOST_LISTED = 10  # rows that a long table prints
 MOST_NAMED = 30  # features whose names fit under the axis
 MOST_CELLS = 4_000_000  # in a grid that is drawn as an image
+
+
+def feature_columns(dataset: Dataset, order: IntArray) -> dict[str, Any]:
+    """The columns of a table that say which features its rows are."""
+    columns = {"feature": dataset.feature_ids[order]}
+    return columns if dataset.unit_types is None else columns | {"type": dataset.unit_types[order]}
 
 
 def plot_map(values: ArrayLike, dataset: Dataset, measure: str, ax: Axes | None = None) -> Axes:

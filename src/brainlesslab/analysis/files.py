@@ -98,6 +98,13 @@ def read_arrays(path: Path) -> dict[str, Array]:
             _require_size(path, sum(member.file_size for member in archive.infolist()))
         with np.load(path, allow_pickle=False) as arrays:
             return {name: np.asarray(arrays[name]) for name in arrays}
+    except BudgetError:
+        raise
+    except MemoryError as error:
+        raise BudgetError(
+            f"{path.name} is damaged, or too large for this machine's memory ({error}). Save the "
+            "rows and features that you need to a smaller file."
+        ) from None
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
         if "allow_pickle" in str(error):
             raise DataError(

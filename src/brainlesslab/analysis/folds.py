@@ -15,13 +15,13 @@ Fold = tuple[IntArray, IntArray]  # training rows, test rows
 FOLDS = 5
 
 
-def folds(dataset: Dataset, cv: Any = None) -> list[Fold]:
+def folds(dataset: Dataset, cv: Any = None, *, every_class: bool = True) -> list[Fold]:
     """The (training rows, test rows) of each fold.
 
     `cv` is a scikit-learn splitter, a list of (train, test) pairs, or a number of folds. By default
     one group is left out at a time. Without groups, or when each group has one class, there are
     five folds, stratified by class. Groups and episodes are never cut, and a `cv` that cuts one is
-    refused.
+    refused. So, with `every_class`, is a fold that has no training row of some class.
     """
     labelled(dataset)
     if dataset.groups is not None and (dataset.groups == dataset.groups[0]).all():
@@ -47,22 +47,24 @@ def folds(dataset: Dataset, cv: Any = None) -> list[Fold]:
     for what, names in owners.items():
         if names is not None:
             _refuse_leaks(what, names, made)
-    if dataset.kind == "classes":
+    if every_class and dataset.kind == "classes":
         _require_classes(dataset, made)
     return made
 
 
-def _wholes(dataset: Dataset) -> Array | None:
-    """What a split must keep whole."""
-    if dataset.groups is not None:
-        return dataset.groups
-    episodes = dataset.episodes
-    return None if episodes is None or len(np.unique(episodes)) == len(episodes) else episodes
+def wholes(dataset: Dataset, rows: IntArray | slice = slice(None)) -> Array | None:
+    """What a split of `rows` must keep whole: their groups, or if they have but one, episodes."""
+    if dataset.groups is not None and len(np.unique(groups := dataset.groups[rows])) > 1:
+        return groups
+    if dataset.episodes is None:
+        return None
+    episodes = dataset.episodes[rows]
+    return episodes if 1 < len(np.unique(episodes)) < len(episodes) else None
 
 
 def _default_pairs(dataset: Dataset, count: int | None) -> list[Any]:
-    wholes, classes = _wholes(dataset), dataset.kind == "classes"
-    owner = np.arange(len(dataset)) if wholes is None else codes(wholes)
+    names, classes = wholes(dataset), dataset.kind == "classes"
+    owner = np.arange(len(dataset)) if names is None else codes(names)
     stratify = classes and one_label_each(owner, dataset.labels)
     if count is None and dataset.groups is not None and not stratify:
         return [(owner != each, owner == each) for each in range(owner.max() + 1)]
@@ -73,7 +75,7 @@ def _default_pairs(dataset: Dataset, count: int | None) -> list[Any]:
         first = np.unique(owner, return_index=True)[1]
         most = np.bincount(codes(dataset.labels[first])).min() if stratify else len(first)
         count = int(np.clip(most, 2, FOLDS))
-    if wholes is None:
+    if names is None:
         splitter = splitters.StratifiedKFold if classes else splitters.KFold
     else:
         splitter = splitters.StratifiedGroupKFold if classes else splitters.GroupKFold
@@ -87,7 +89,7 @@ def _split(splitter: Any, dataset: Dataset) -> list[Any]:
             # The folds themselves are checked for what these two warn of.
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
             warnings.filterwarnings("ignore", "The least populated class")
-            return list(splitter.split(dataset.features, labels, _wholes(dataset)))
+            return list(splitter.split(dataset.features, labels, wholes(dataset)))
     except ValueError as error:
         raise DataError(f"{type(splitter).__name__} cannot split this dataset: {error}") from None
 

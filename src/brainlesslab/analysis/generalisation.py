@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -18,12 +19,13 @@ from brainlesslab.analysis.decoding import MOST_SHOWN, chance, measure_name
 from brainlesslab.analysis.folds import Fold, folds
 from brainlesslab.analysis.permutation import MAX_PERMUTATIONS, permutation_p
 from brainlesslab.display.table import Table, Tabular
-from brainlesslab.errors import DataError, listed, unknown_name
+from brainlesslab.errors import BudgetError, DataError, listed, unknown_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_CONDITIONS = 200
+MAX_NULL = 100_000_000  # permutations x pairs of conditions
 
 
 def cross_generalise(
@@ -47,12 +49,18 @@ def cross_generalise(
     if not (cv is None or isinstance(cv, int | np.integer) or hasattr(cv, "get_n_splits")):
         raise checks.refusal("cv", cv, "a splitter or a number, since each pair is split afresh")
     permutations = checks.whole("permutations", permutations, 0, MAX_PERMUTATIONS)
+    if permutations * len(names) ** 2 > MAX_NULL:
+        raise BudgetError(
+            f"{permutations:,} shuffles of {len(names) ** 2:,} pairs of conditions are past the "
+            f"limit of {MAX_NULL:,} scores. Use fewer permutations or conditions."
+        )
     scores, chances = np.full((2, len(names), len(names)), np.nan)
     tested = np.zeros(scores.shape, dtype=np.int64)
-    null = np.full((permutations, *scores.shape), np.nan)
+    null, training_null = np.full((2, permutations, *scores.shape), np.nan)
     notes: list[str] = []
     for source, targets, part, sides, made in _plans(dataset, names, member, cv, notes):
-        found = cross_validate(
+        validate = partial(
+            cross_validate,
             Decoder(part, estimator, seed),
             made,
             permutations=permutations,
@@ -60,13 +68,18 @@ def cross_generalise(
             threads=threads,
             conditions=sides,
         )
+        found = validate()
         scores[source, targets], null[:, source, targets] = found.scores, found.null
+        transfer = permutations and targets != [source]
+        relearnt = validate(shuffle_training=True) if transfer else found
+        training_null[:, source, targets] = relearnt.null
         for target, inside in zip(targets, sides[found.rows, 1:].T, strict=True):
             tested[source, target] = inside.sum()
             chances[source, target] = chance(part.labels[found.rows[inside]], part.kind)
-        notes += found.notes
+        notes += found.notes + relearnt.notes
+    said = tuple(dict.fromkeys(notes))
     return Generalisation(
-        tuple(names), dataset.kind, scores, chances, tested, null, tuple(dict.fromkeys(notes))
+        tuple(names), dataset.kind, scores, chances, tested, null, training_null, said
     )
 
 
@@ -173,7 +186,8 @@ class Generalisation(Tabular):
         scores: accuracy, or R squared. The diagonal is cross-validated within the condition.
         chance: the largest class's share of the tested rows; 0 for R squared.
         tested: how many predictions each score rests on.
-        null: (permutations, conditions, conditions)
+        null, training_null: (permutations, conditions, conditions), with the labels of the tested
+            condition shuffled, and with those of the training condition.
     """
 
     conditions: tuple[Any, ...]
@@ -182,6 +196,7 @@ class Generalisation(Tabular):
     chance: FloatArray
     tested: IntArray
     null: FloatArray
+    training_null: FloatArray
     notes: tuple[str, ...]
 
     @property
@@ -192,11 +207,19 @@ class Generalisation(Tabular):
 
     @property
     def p_values(self) -> FloatArray:
-        """Two-sided, since a code that flips between conditions scores below chance."""
+        """Two-sided, since a code that flips between conditions scores below chance.
+
+        Transfer needs a code in both conditions, so it must beat both nulls. A decoder that learnt
+        noise can still lean along a strong code in the tested condition, and so beat the first.
+        """
         p = np.full(self.scores.shape, np.nan)
         for (train, test), observed in np.ndenumerate(self.scores):
-            if len(null := self.null[:, train, test]) and not np.isnan(observed):
-                tail = min(permutation_p(observed, null), permutation_p(-observed, -null))
+            if len(self.null) and not np.isnan(observed):
+                nulls = self.null[:, train, test], self.training_null[:, train, test]
+                tail = min(
+                    max(permutation_p(sign * observed, sign * null) for null in nulls)
+                    for sign in (1, -1)
+                )
                 p[train, test] = min(1, 2 * tail)
         return p
 
@@ -219,7 +242,10 @@ class Generalisation(Tabular):
         if len(self.null):
             columns |= {"null_mean": self.null.mean(0).ravel(), "p_value": self.p_values.ravel()}
             smallest = min(1, 2 / (1 + len(self.null)))
-            notes += (f"Each p is two-sided, unadjusted and at least {smallest:.2g}.",)
+            notes += (
+                f"Each p is two-sided, unadjusted and at least {smallest:.2g}. It is the larger of "
+                "two: with the tested labels shuffled, and with the training labels shuffled.",
+            )
         return [Table("generalisation", columns, "Generalisation across conditions", notes)]
 
     def plot(self, ax: Axes | None = None) -> Axes:

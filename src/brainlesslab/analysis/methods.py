@@ -13,9 +13,9 @@ from scipy import special
 
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import FloatArray, IntArray
+from brainlesslab.analysis.columns import finite_array
 from brainlesslab.analysis.permutation import holm
 from brainlesslab.analysis.post_hoc import MAX_METHODS, rank_sum_p, tukey_p
-from brainlesslab.analysis.similarity.matrices import numbers
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError
 
@@ -193,9 +193,9 @@ def compare_methods(
     """
     named: Any = getattr(scores, "columns", None)
     if isinstance(scores, Mapping):
-        named, table = scores.keys(), numbers("scores", list(scores.values())).T  # type: ignore[arg-type]
+        named, table = scores.keys(), finite_array("scores", list(scores.values())).T  # type: ignore[arg-type]
     else:
-        table = numbers("scores", scores)
+        table = finite_array("scores", scores)
     if table.ndim != 2 or min(table.shape) < 2:
         raise DataError(
             f"scores has shape {table.shape}, but must be (datasets, methods), with at least 2 of each."
@@ -210,4 +210,4 @@ def compare_methods(
             f"Fisher's z needs correlations strictly between -1 and 1, but one has size {largest:g}."
         )
     tests = TESTS if test is None else (checks.choice("test", test, TESTS),)
-    return MethodComparison(table.astype(float), names, str(measure), tests, fisher_z)
+    return MethodComparison(table.copy(), names, str(measure), tests, fisher_z)

@@ -24,8 +24,7 @@ class Relabelling:
     Where that leaves too few labellings, each label moves freely and takes its fold along.
 
     `conditions`, (rows, conditions), marks the rows to train on and then each set of rows to test.
-    Labels move only within a set. Rows that are only trained on keep theirs: the question is
-    whether the decoder they really give works elsewhere, and a shuffled one errs in other ways.
+    Labels move only within a set: within the tested ones, or with `training` within the first.
 
     Attributes:
         whole: (rows,) the whole that each row belongs to.
@@ -35,7 +34,9 @@ class Relabelling:
         log_labellings: the logarithm of the number of distinct labellings.
     """
 
-    def __init__(self, dataset: Dataset, made: list[Fold], conditions: BoolArray) -> None:
+    def __init__(
+        self, dataset: Dataset, made: list[Fold], conditions: BoolArray, training: bool = False
+    ) -> None:
         rows, groups = np.arange(len(dataset)), dataset.groups
         between = groups is not None and one_label_each(groups, dataset.labels)
         if groups is not None and between:
@@ -46,7 +47,7 @@ class Relabelling:
             self.scheme += "" if groups is None else " within each group"
         self.first = np.unique(self.whole, return_index=True)[1]
         inside = [self._any(rows[member]) for member in conditions.T]
-        self.still = np.sum(inside[1:], axis=0) == 0
+        self.still = np.sum(inside[:1] if training else inside[1:], axis=0) == 0
         self._strata = codes(*inside, np.cumsum(self.still) * self.still)
         if groups is not None and not between:
             self._strata = codes(self._strata, groups[self.first])

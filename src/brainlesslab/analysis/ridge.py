@@ -4,7 +4,7 @@ It minimises |t - Z w - b|^2 + penalty |w|^2 with b unpenalised, where Z is the 
 scaled on the fit rows. Only NumPy is imported here, because a first audit should not wait for SciPy.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
 
 ZERO = 1e-9  # a score this close to 0 is 0, so that rounding never decides a prediction
+LEAST_PENALTY = 1e-11  # of the Gram matrix's trace, for the penalty to outweigh rounding
 COLUMNS = 256  # features read at a time from wide data
 
 
@@ -160,9 +161,44 @@ class FixedRidge(_Standardised):
         return np.asarray(hat - hat.mean(axis=1, keepdims=True) + 1 / len(self._fit))
 
 
+class SubsetRidge:
+    """The same regression on each of many small sets of features, from their union's Gram matrix.
+
+    The penalty must exceed `LEAST_PENALTY` of each set's trace. Unless `scaled`, the features are
+    only centred.
+    """
+
+    def __init__(self, sets: Sequence[IntArray], penalty: float, scaled: bool) -> None:
+        self.union = np.unique(np.concatenate(sets))
+        self._count, self._penalty, self._scaled = len(sets), penalty, scaled
+        self._stacks: list[tuple[Array, Array, Array]] = []  # sets of one size are solved together
+        sizes = np.array([len(features) for features in sets])
+        for size in np.unique(sizes):
+            which = np.flatnonzero(sizes == size)
+            columns = self.union.searchsorted([sets[each] for each in which.tolist()])
+            cells = columns[:, :, None] * len(self.union) + columns[:, None, :]
+            self._stacks.append((which, columns, cells))
+
+    def scores(self, fit: FloatArray, test: FloatArray, targets: Array) -> FloatArray:
+        """(sets, test rows, outputs), from the fit and the test rows of the features in `union`."""
+        z = np.concatenate([fit, test])
+        _, scale, _ = standardise(z, len(fit))
+        if not self._scaled:
+            z *= scale
+        fit, held = z[: len(fit)], np.ascontiguousarray(z[len(fit) :].T)
+        mean = targets.mean(axis=0)
+        gram, cross = fit.T @ fit, fit.T @ (targets - mean)
+        gram[np.diag_indices_from(gram)] += self._penalty
+        scores = np.empty((self._count, len(test), targets.shape[1]))
+        for which, columns, cells in self._stacks:
+            weights = np.linalg.solve(gram.take(cells), cross[columns])
+            scores[which] = held[columns].mT @ weights + mean
+        return scores
+
+
 def _solver(gram: FloatArray, penalty: float, rows: int) -> Callable[[FloatArray], FloatArray]:
     """Multiplication by the inverse of `gram` + `penalty` I."""
-    if penalty <= 1e-11 * gram.trace() or not gram.size:  # rounding could outweigh the penalty
+    if penalty <= LEAST_PENALTY * gram.trace() or not gram.size:
         values, vectors = _spectrum(gram, rows)
         return lambda right: vectors @ (vectors.T @ right / (values + penalty)[:, None])
     penalised = gram.copy()

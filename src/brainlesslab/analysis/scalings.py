@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from concurrent.futures import Executor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -18,7 +17,7 @@ from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
 from brainlesslab.analysis.dataset import Dataset, codes
 from brainlesslab.analysis.folds import FOLDS, Fold, folds
 from brainlesslab.analysis.methods import MethodComparison, compare_methods, paired_plot
-from brainlesslab.analysis.parallel import thread_count, thread_pool
+from brainlesslab.analysis.parallel import scheduled, thread_count
 from brainlesslab.display.progress import tracked
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError
@@ -26,8 +25,10 @@ from brainlesslab.errors import DataError
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from brainlesslab.analysis.fitting import Fitter
+
 SCALINGS = ("none", "centred", "l2", "zscored")
-COLUMNS = 4000  # features centred at a time, so that wide data are never copied whole
+CHUNK = 4000  # features centred at a time, so that wide data are never copied whole
 MEASURES = ("mse", "r", "seconds")
 
 
@@ -115,6 +116,7 @@ def compare_scalings(
     estimator: Any = None,
     *,
     cv: Any = None,
+    seed: int = 0,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> ScalingComparison:
@@ -122,20 +124,19 @@ def compare_scalings(
 
     The default estimator is a linear support vector machine with C = 1; any scikit-learn estimator
     can replace it. Each dataset is split once, into 5 folds that keep its groups whole unless `cv`
-    says otherwise, and every rescaling is scored on the pooled predictions of those folds.
+    says otherwise, and every rescaling is scored on the pooled predictions of those folds. `seed` is
+    for an estimator that draws random numbers and has none of its own.
     """
     valid = isinstance(datasets, Mapping) and all(isinstance(d, Dataset) for d in datasets.values())
     if not valid or not datasets:
         raise checks.refusal(
             "datasets", datasets, "a dictionary of at least one name and its Dataset"
         )
-    split = [_split(str(name), dataset, estimator, cv) for name, dataset in datasets.items()]
-    workers, pending = thread_count(threads), zip(datasets.values(), split, strict=True)
-    with thread_pool(workers) as pool:
-        results = [
-            _evaluate(dataset, its_folds, estimator, pool, workers)
-            for dataset, its_folds in tracked(pending, len(split), "Datasets", progress)
-        ]
+    workers = thread_count(threads)
+    plans = [(d, *_plan(str(name), d, estimator, cv, seed)) for name, d in datasets.items()]
+    results = [
+        _evaluate(*plan, workers) for plan in tracked(plans, len(plans), "Datasets", progress)
+    ]
     mse, r, seconds = np.transpose(results, (2, 0, 1))
     dropped = np.array([dataset.missing.sum() for dataset in datasets.values()])
     samples = np.array([len(dataset) for dataset in datasets.values()]) - dropped
@@ -143,38 +144,32 @@ def compare_scalings(
     return ScalingComparison(tuple(map(str, datasets)), mse, r, seconds, samples, dropped, kinds)
 
 
-def _split(name: str, dataset: Dataset, estimator: Any, cv: Any) -> list[Fold]:
-    """The folds, as rows of `dataset`, without those that lack an outcome."""
+def _plan(
+    name: str, dataset: Dataset, estimator: Any, cv: Any, seed: int
+) -> tuple[list[Fold], Fitter | None]:
+    """The folds, as rows of `dataset` without those that lack an outcome, and the estimator."""
+    fitter = None
+    if estimator is not None:
+        from brainlesslab.analysis.fitting import Fitter
+
+        with checks.within(f"dataset {name!r}"):
+            fitter = Fitter.of(estimator, dataset, seed)
     try:
         if dataset.labels.ndim > 1 or dataset.features.shape[1] < 2:
             raise DataError("rescaling needs a single outcome and at least 2 features.")
         if not len(kept := np.flatnonzero(~dataset.missing)):
             raise DataError("every outcome is missing. Check the label column.")
-        if estimator is not None:
-            _check_estimator(estimator, dataset.kind)
         # One column stands for the features, which splitting does not read.
         known = dataset.columns([0]).rows(kept)
         if cv is None and known.groups is not None and len(np.unique(known.groups)) > FOLDS:
             cv = FOLDS
-        return [(kept[train], kept[test]) for train, test in folds(known, cv)]
+        return [(kept[train], kept[test]) for train, test in folds(known, cv)], fitter
     except DataError as error:
         raise DataError(f"dataset {name!r}: {error}") from None
 
 
-def _check_estimator(estimator: Any, kind: str) -> None:
-    from sklearn.base import is_classifier, is_regressor
-
-    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
-        raise checks.refusal("estimator", estimator, "a scikit-learn estimator, such as Ridge()")
-    needed, fits = (
-        ("classifier", is_classifier) if kind == "classes" else ("regressor", is_regressor)
-    )
-    if not fits(estimator):
-        raise DataError(f"its labels are {kind}, so the estimator must be a {needed}.")
-
-
 def _evaluate(
-    dataset: Dataset, its_folds: list[Fold], estimator: Any, pool: Executor, workers: int
+    dataset: Dataset, its_folds: list[Fold], fitter: Fitter | None, workers: int
 ) -> list[tuple[float, float, float]]:
     """The mse, r and seconds of each rescaling."""
     x, classes = dataset.features, dataset.kind == "classes"
@@ -182,16 +177,18 @@ def _evaluate(
     y: Array = np.zeros(len(x), dtype=np.int64 if classes else float)
     y[~dataset.missing] = codes(known) if classes else (known - known.mean()) / known.std(ddof=1)
     constant = np.full(width, width**-0.5)
-    if estimator is None and width > len(x):
-        with threadpool_limits(workers):  # the pool is idle, so BLAS may have its cores
+    if fitter is None and width > len(x):
+        with threadpool_limits(workers):
             x, constant = _compact(x)
     truth = np.concatenate([y[test] for _, test in its_folds])
     results = []
     for scaling in SCALINGS:
-        scaled = rescaled(x, scaling, constant, width)
-        start = time.perf_counter()
-        jobs = [pool.submit(_predict, scaled, y, fold, estimator) for fold in its_folds]
-        predicted = np.concatenate([job.result() for job in jobs])
+        scaled = dataset.replaced(features=rescaled(x, scaling, constant, width))
+        predict, start = partial(_predict, scaled, y, fitter), time.perf_counter()
+        # Another library's estimator may not be safe on threads, and starting processes for it
+        # would count towards one rescaling's time.
+        done = map(predict, its_folds) if fitter else scheduled(predict, its_folds, workers)
+        predicted = np.concatenate(list(done))
         seconds = time.perf_counter() - start
         mse = np.mean(predicted != truth if classes else (predicted - truth) ** 2)
         results.append((float(mse), _correlation(truth, predicted), seconds))
@@ -226,21 +223,19 @@ def _compact(x: FloatArray) -> tuple[FloatArray, FloatArray]:
     the features serves all rescalings and folds.
     """
     means, gram = x.mean(axis=1), np.zeros((len(x), len(x)))
-    for start in range(0, x.shape[1], COLUMNS):
-        centred = x[:, start : start + COLUMNS] - means[:, None]
+    for start in range(0, x.shape[1], CHUNK):
+        centred = x[:, start : start + CHUNK] - means[:, None]
         gram += centred @ centred.T
     compact = np.column_stack([svm.spanned(gram)[0], means * np.sqrt(x.shape[1])])
     return compact, np.append(np.zeros(compact.shape[1] - 1), 1)
 
 
-def _predict(x: FloatArray, y: Array, fold: Fold, estimator: Any) -> Array:
-    train, test = fold
-    if estimator is None:
-        machine = svm.regress if y.dtype.kind == "f" else svm.classify
-        return machine(x[train], y[train], x[test])
-    from sklearn.base import clone
-
-    return np.ravel(clone(estimator).fit(x[train], y[train]).predict(x[test]))
+def _predict(dataset: Dataset, y: Array, fitter: Fitter | None, fold: Fold) -> Array:
+    x, (train, test) = dataset.features, fold
+    if fitter:
+        return np.ravel(fitter.fit(dataset, train, y).predict(x[test]))
+    machine = svm.classify if dataset.kind == "classes" else svm.regress
+    return machine(x[train], y[train], x[test])
 
 
 def _correlation(truth: Array, predicted: Array) -> float:

@@ -17,6 +17,7 @@ from brainlesslab.errors import DataError, SpecError, listed, unknown_name
 
 SEPARATORS = ",\t;|"
 HEADER_SEARCH = 30  # lines in which a header below a title is looked for
+LONGEST_LINE = 2**24  # characters; a file without line ends is then not read whole
 NO_VALUE = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 FEATURE_FIX = (
     "Correct the cell or remove the row. If the column is not a feature, name it in variables "
@@ -40,7 +41,11 @@ class TextTable:
         try:
             with path.open(encoding=encoding) as file:
                 first = checks.whole("skip_rows", skip_rows, 0, 10**9)
-                lines = list(islice(file, first, first + HEADER_SEARCH))
+                lines = list(
+                    islice(
+                        iter(lambda: file.readline(LONGEST_LINE), ""), first, first + HEADER_SEARCH
+                    )
+                )
         except UnicodeError as error:
             raise self._undecodable(error) from None
         except LookupError:

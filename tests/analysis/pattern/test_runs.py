@@ -119,7 +119,8 @@ def test_weights_shape_the_fit_but_every_tested_row_counts_once(planted):
 def test_an_external_test_set_replaces_the_folds_and_an_unseen_class_gets_zero(planted):
     data, other = planted(), planted(40, seed=1)
     train = data.dataset.rows(data.y != 1)
-    result = run_global(PatternModel(2), train, test=other.dataset)
+    with pytest.warns(UserWarning, match="10 tested rows count as errors"):
+        result = run_global(PatternModel(2), train, test=other.dataset)
     expected = PatternModel(2).fit(train.features, train.labels).predict_proba(other.x)
     np.testing.assert_allclose(result.ledger.scores, np.insert(expected, 1, 0, axis=1))
     assert result.metrics["logloss"] > -np.log(1e-12) / 4
@@ -154,7 +155,7 @@ def test_another_estimator_keeps_its_own_votes_and_its_search_gets_the_groups(pl
 def test_long_work_moves_to_processes_with_the_same_seeded_result(planted, monkeypatch):
     dataset, model = planted().dataset.columns(slice(6)), LinearSVC(dual=True, tol=1)
     expected = searchlight(model, dataset, 1, threads=1).map("auc")
-    monkeypatch.setattr("brainlesslab.analysis.pattern.schedule.LONG", 0)
+    monkeypatch.setattr("brainlesslab.analysis.schedule.LONG", 0)
     assert (searchlight(model, dataset, 1, threads=2).map("auc") == expected).all()
 
 
@@ -190,7 +191,7 @@ def test_a_failing_region_gives_an_error_record_and_the_others_go_on(planted):
     data = planted()
     dataset = Dataset(data.x * (np.arange(40) > 0), data.y, data.groups, kind="classes")
     result = run_regional(Fussy(), dataset, {"silent": [0], "pair": [1, 2], "good": range(5, 25)})
-    assert result.errors["pair"] == "two is too few"
+    assert result.errors["pair"] == "Fussy could not be fitted: two is too few"
     assert "constant" in result.errors["silent"]
     assert np.isnan(result.metrics["accuracy"]).tolist() == [True, True, False]
     assert "two is too few" in repr(result)

@@ -1,6 +1,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -162,3 +163,9 @@ def test_the_table_leads_with_the_strongest_and_the_frame_has_every_feature():
     assert found.tables()[0].columns["feature"][0] == 2
     assert found.to_frame()["value"].tolist() == found.values.tolist()
     assert found.to_frame()["rank"][2] == 1
+
+
+def test_a_map_behaves_like_its_array():
+    found = anova_f(Dataset([[0, 1], [1, 1.1], [0, 5], [1, 5.1]], list("aabb")))
+    assert (found.argmax(), found.ndim, found.max()) == (1, 1, pytest.approx(3200))
+    assert pd.Series(found).tolist() == found.values.tolist()

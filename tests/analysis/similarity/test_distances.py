@@ -153,9 +153,9 @@ EYE = np.eye(4)
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"features": [[1, 2], [np.nan, 1]]}, DataError, r"nan at index \[1, 0\]"),
+        ({"features": [[1, 2], [np.nan, 1]]}, DataError, r"NaN.*at index \[1, 0\]"),
         ({"features": [1, 2, 3]}, DataError, "must be .stimuli, features."),
-        ({"features": [[1, 2], [1]]}, DataError, "regular array"),
+        ({"features": [[1, 2], [1]]}, DataError, "array of real numbers"),
         ({"features": [[1, 2], [0, 0]], "metric": "cosine"}, DataError, "only zeros: row 1"),
         ({"features": np.ones((10_001, 2))}, BudgetError, "limit of 10,000"),
         ({"metric": "euclid"}, SpecError, "Did you mean 'euclidean'"),

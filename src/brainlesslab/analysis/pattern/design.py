@@ -1,5 +1,6 @@
 """Which rows train and which are tested: the part of a run that every set of features shares."""
 
+import warnings
 from typing import Any
 
 import attrs
@@ -9,10 +10,11 @@ from numpy.typing import ArrayLike
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
 from brainlesslab.analysis.dataset import Dataset, labelled
+from brainlesslab.analysis.decoders import class_names
 from brainlesslab.analysis.folds import Fold, folds
 from brainlesslab.analysis.pattern.ledger import Ledger
 from brainlesslab.analysis.pattern.settings import checked_weights
-from brainlesslab.errors import DataError, SpecError
+from brainlesslab.errors import DataError, SpecError, listed
 
 
 @attrs.frozen(eq=False)
@@ -44,19 +46,12 @@ class Design:
             self.entries, prediction=prediction, scores=scores, probabilistic=probabilistic
         )
 
-    def blocks(self, train: IntArray) -> Array | None:
-        """What tuning inside `train` must keep whole: its groups, or failing those its episodes."""
-        for names in (self.dataset.groups, self.dataset.episodes):
-            if names is not None and (names[train] != names[train[0]]).any():
-                return np.asarray(names[train])
-        return None
-
 
 def make_design(
     dataset: Dataset, cv: Any, test: Dataset | None, weights: ArrayLike | None
 ) -> Design:
     if test is None:
-        pairs = folds(dataset, cv)
+        pairs = folds(dataset, cv, every_class=False)
     else:
         _check_external(dataset, cv, test)
         pairs = [(np.arange(len(dataset)), np.arange(len(test)))]
@@ -71,16 +66,29 @@ def make_design(
     classes, labels = None, dataset.labels
     names: Array = np.empty(0)
     if dataset.kind == "classes":
-        classes = names = np.union1d(dataset.classes, tested.classes)
-        if classes.dtype.kind == "f" and (classes % 1).any():  # scikit-learn would refuse these
-            labels, names = np.searchsorted(classes, labels), np.arange(len(classes))
+        classes = np.union1d(dataset.classes, tested.classes)
+        names = class_names(classes)
+        labels = names[np.searchsorted(classes, labels)]
 
     y = dataset.labels if classes is None else dataset.labels[:, None] == classes
     means = [np.average(y[a], 0, None if counts is None else counts[a]) for a, _ in pairs]
     rows, sizes = np.concatenate([held for _, held in pairs]), [len(held) for _, held in pairs]
     fold, truth = np.arange(len(pairs)).repeat(sizes), tested.labels[rows]
     entries = Ledger(rows, fold, truth, truth[:0], np.repeat(means, sizes, axis=0), classes)
+    _warn_of_unseen(entries)
     return Design(dataset, tested, pairs, counts, entries, labels, names)
+
+
+def _warn_of_unseen(entries: Ledger) -> None:
+    if entries.classes is None:
+        return
+    unseen = entries.baseline[entries.truth[:, None] == entries.classes] == 0
+    if unseen.any():
+        warnings.warn(
+            f"{unseen.sum():,} tested rows count as errors, because their training rows lack their "
+            f"class: {listed(np.unique(entries.truth[unseen]))}.",
+            stacklevel=4,
+        )
 
 
 def _check_external(dataset: Dataset, cv: Any, test: Dataset) -> None:

@@ -1,25 +1,19 @@
 """Cross-validating one estimator on one set of features."""
 
-import copy
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-from sklearn import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.decoders import _prepared
-from brainlesslab.analysis.estimators import OfKind, RidgeDecoder
+from brainlesslab.analysis.estimators import RidgeDecoder
+from brainlesslab.analysis.fitting import Fitter, final_step
 from brainlesslab.analysis.folds import Fold
 from brainlesslab.analysis.pattern.design import Design
-from brainlesslab.analysis.pattern.graph import spatial_graph, undirected
 from brainlesslab.analysis.pattern.ledger import Ledger
 from brainlesslab.analysis.pattern.model import PatternModel
-from brainlesslab.analysis.pattern.settings import checked_settings
 from brainlesslab.errors import SpecError
 
 
@@ -46,56 +40,24 @@ class Evaluation:
     """An unfitted estimator, set up for a design."""
 
     design: Design
-    estimator: Any
-    takes: dict[str, str]  # "groups" or "sample_weight", under each name that `fit` takes it by
+    fitter: Fitter
 
     @classmethod
     def of(cls, model: Any, design: Design, seed: int) -> "Evaluation":
-        """A pattern model is told the dataset's graph, unless it has its own."""
-        dataset, seed = design.dataset, checks.whole("seed", seed)
-        estimator = _prepared(RidgeDecoder() if model is None else model, dataset.kind, seed)
+        fitter = Fitter.of(RidgeDecoder() if model is None else model, design.dataset, seed)
+        estimator, last = fitter.estimator, final_step(fitter.estimator)
         shapes = [k for k in estimator.get_params() if k.endswith("decision_function_shape")]
         estimator.set_params(**dict.fromkeys(shapes, "ovr"))  # a score per class, not per pair
-        last = final_step(estimator)
-        if isinstance(last, PatternModel):
-            graph = dataset.adjacency if last.graph is None else last.graph
-            if not checked_settings(vars(last)).smoothed:
-                last.graph = None
-            elif graph is not None:
-                last.graph = undirected(graph, len(dataset.feature_ids))
-            elif dataset.coordinates is not None:
-                last.graph = spatial_graph(dataset.coordinates)
         if design.weights is not None and not has_fit_parameter(last, "sample_weight"):
             raise SpecError(f"{type(last).__name__} takes no observation weights. Leave them out.")
-        piped = isinstance(estimator, Pipeline)
-        takes = {
-            f"{name}__{role}" if piped else role: role
-            for name, step in (estimator.steps if piped else [("", estimator)])
-            for role in ("groups", "sample_weight")
-            if has_fit_parameter(step, role)
-        }
-        if hasattr(getattr(estimator, "cv", None), "split"):  # a search over parameters
-            takes["groups"] = "groups"
-        return cls(design, estimator, takes)
-
-    def _unfitted(self) -> Any:
-        # Fitting ours changes none of their parameters, so a shallow copy will do.
-        return (copy.copy if isinstance(self.estimator, OfKind) else clone)(self.estimator)
+        return cls(design, fitter)
 
     def on(self, features: IntArray) -> "Evaluation":
         """On some of the features, and the graph among them."""
-        estimator = self._unfitted()
-        last = final_step(estimator)
-        if isinstance(last, PatternModel) and last.graph is not None:
-            last.graph = last.graph[features][:, features]
-        return Evaluation(self.design.on(features), estimator, self.takes)
+        return Evaluation(self.design.on(features), self.fitter.on(features))
 
     def fit(self, train: IntArray) -> Any:
-        design = self.design
-        weights = None if design.weights is None else design.weights[train]
-        offered = {"groups": design.blocks(train), "sample_weight": weights}
-        options = {k: offered[role] for k, role in self.takes.items() if offered[role] is not None}
-        return self._unfitted().fit(design.dataset.features[train], design.labels[train], **options)
+        return self.fitter.fit(self.design.dataset, train, self.design.labels, self.design.weights)
 
     def refit(self) -> Any:
         weights, rows = self.design.weights, len(self.design.dataset)
@@ -142,7 +104,3 @@ def scored(fold_ledger: Ledger) -> Outcome:
 def per_class(decisions: FloatArray) -> FloatArray:
     """(rows, classes) from (rows, outputs): two classes share one output, the second's."""
     return np.hstack([-decisions, decisions]) if decisions.shape[1] == 1 else decisions
-
-
-def final_step(estimator: Any) -> Any:
-    return estimator[-1] if isinstance(estimator, Pipeline) else estimator

@@ -9,13 +9,12 @@ import attrs
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
+from brainlesslab.analysis.feature_map import MOST_LISTED
 from brainlesslab.analysis.pattern.targets import surprise
 from brainlesslab.display.table import Table, Tabular
 
 if TYPE_CHECKING:
     import pandas as pd
-
-SHOWN = 10  # rows that a long table prints
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -99,7 +98,9 @@ class Ledger(Tabular):
     def tables(self) -> list[Table]:
         count = len(self.row)
         return [
-            self._table(slice(SHOWN), f"The first {min(SHOWN, count)} of {count:,} predictions")
+            self._table(
+                slice(MOST_LISTED), f"The first {min(MOST_LISTED, count)} of {count:,} predictions"
+            )
         ]
 
     def to_frame(self) -> pd.DataFrame:

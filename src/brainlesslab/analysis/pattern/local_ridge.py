@@ -1,4 +1,4 @@
-"""Ridge on many small, overlapping sets of features, which share one Gram matrix per fold."""
+"""Recognising a ridge estimator, and batching regions so that they share its work."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -10,12 +10,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab.analysis.arrays import FloatArray, IntArray
 from brainlesslab.analysis.estimators import RidgeDecoder
 from brainlesslab.analysis.pattern.design import Design
 from brainlesslab.analysis.pattern.evaluation import per_class
 from brainlesslab.analysis.pattern.ledger import Ledger
-from brainlesslab.analysis.ridge import class_targets, standardise, winners
+from brainlesslab.analysis.ridge import LEAST_PENALTY, SubsetRidge, class_targets, winners
 
 SMALL = 256  # features: a set, or the union of a batch, of this size is always cheap
 BATCH_VALUES = 2**20  # in the arrays that a batch stacks
@@ -37,7 +37,7 @@ class LocalRidge:
         *before, last = [step for _, step in estimator.steps] if piped else [estimator]
         if design.weights is not None or not all(_is_plain(s, StandardScaler) for s in before):
             return None
-        if classes is not None and len(classes) != len(dataset.classes):
+        if classes is not None and not design.entries.baseline.all():  # a fold lacks a class
             return None
         if type(last) is RidgeDecoder:
             penalty, standardised = checks.real("penalty", last.penalty, 0), True
@@ -56,7 +56,7 @@ class LocalRidge:
     def suits(self, features: IntArray) -> bool:
         """Whether the set is narrow, and the penalty large enough to outweigh rounding."""
         narrow = len(features) <= max(SMALL, len(self.targets))
-        return narrow and bool(self.penalty > 1e-11 * self.squares[features].sum())
+        return narrow and bool(self.penalty > LEAST_PENALTY * self.squares[features].sum())
 
     def batches(self, sets: Iterable[IntArray]) -> Iterator[list[IntArray]]:
         """Consecutive sets, as long as their union stays small."""
@@ -79,41 +79,14 @@ class LocalRidge:
 
     def ledgers(self, sets: Sequence[IntArray]) -> Iterator[Ledger]:
         """The fold ledger of each set in a batch."""
-        design = self.design
-        for scores in self._scores(sets):
+        design, ridge = self.design, SubsetRidge(sets, self.penalty, self.standardised)
+        x, tested = (d.features.take(ridge.union, axis=1) for d in (design.dataset, design.tested))
+        by_fold = [ridge.scores(x[a], tested[b], self.targets[a]) for a, b in design.folds]
+        for scores in np.concatenate(by_fold, axis=1):
             if design.classes is None:
                 yield design.ledger(scores.reshape(design.entries.truth.shape))
             else:
                 yield design.ledger(design.classes[winners(scores)], per_class(scores))
-
-    def _scores(self, sets: Sequence[IntArray]) -> FloatArray:
-        """(sets, ledger entries, outputs)."""
-        design = self.design
-        union = np.unique(np.concatenate(sets))
-        x, tested = (each.features.take(union, axis=1) for each in (design.dataset, design.tested))
-        sizes = np.array([len(features) for features in sets])
-        stacks: list[tuple[Array, Array, Array]] = []  # sets of one size are solved in one call
-        for size in np.unique(sizes):
-            which = np.flatnonzero(sizes == size)
-            columns = union.searchsorted([sets[each] for each in which.tolist()])
-            stacks.append((which, columns, columns[:, :, None] * len(union) + columns[:, None, :]))
-
-        scores = np.empty((len(sets), len(design.entries.row), self.targets.shape[1]))
-        start = 0
-        for train, test in design.folds:
-            z = np.concatenate([x[train], tested[test]])
-            _, scale, _ = standardise(z, len(train))
-            if not self.standardised:
-                z *= scale
-            fit, held = z[: len(train)], np.ascontiguousarray(z[len(train) :].T)
-            mean = self.targets[train].mean(axis=0)
-            gram, cross = fit.T @ fit, fit.T @ (self.targets[train] - mean)
-            gram[np.diag_indices_from(gram)] += self.penalty
-            for which, columns, cells in stacks:
-                weights = np.linalg.solve(gram.take(cells), cross[columns])
-                scores[which, start : start + len(test)] = held[columns].mT @ weights + mean
-            start += len(test)
-        return scores
 
 
 def _is_plain(estimator: Any, kind: Any) -> bool:

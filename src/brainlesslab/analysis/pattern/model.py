@@ -15,17 +15,16 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.analysis.dataset import KINDS
+from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab.analysis.dataset import KINDS, MAX_CLASSES, Dataset
 from brainlesslab.analysis.estimators import OfKind
-from brainlesslab.analysis.pattern.graph import Laplacian, undirected
+from brainlesslab.analysis.pattern.graph import Laplacian, spatial_graph, undirected
 from brainlesslab.analysis.pattern.problem import LEAST_ROWS, Training, prepare
 from brainlesslab.analysis.pattern.settings import checked_settings, checked_weights
 from brainlesslab.analysis.pattern.tuning import Choice, inner_folds, tune
 from brainlesslab.errors import BudgetError, DataError, SpecError, unknown_name
 
 TOLERANCE = 1e-9  # of the final solve
-MAX_TARGETS = 4096  # classes, or columns of continuous targets
 
 
 class PatternModel(OfKind):
@@ -87,6 +86,20 @@ class PatternModel(OfKind):
         self.support_smooth = support_smooth
         self.kind = kind  # type: ignore[assignment]
         self.cv = cv
+
+    def adapt(self, dataset: Dataset) -> None:
+        """Smoothing follows the dataset's graph, unless the model has its own."""
+        super().adapt(dataset)
+        if not checked_settings(vars(self)).smoothed:
+            return
+        if (graph := dataset.adjacency if self.graph is None else self.graph) is not None:
+            self.graph = undirected(graph, len(dataset.feature_ids))
+        elif dataset.coordinates is not None:
+            self.graph = spatial_graph(dataset.coordinates)
+
+    def narrow(self, features: IntArray) -> None:
+        if self.graph is not None and checked_settings(vars(self)).smoothed:
+            self.graph = self.graph[features][:, features]
 
     def fit(
         self,
@@ -157,9 +170,9 @@ class PatternModel(OfKind):
                 check_classification_targets(labels)
             self.classes_ = np.unique(labels[counted])
         columns = len(self.classes_) if self.kind_ == "classes" else labels[0:1].size
-        if columns > MAX_TARGETS:
+        if columns > MAX_CLASSES:
             raise BudgetError(
-                f"y has {columns:,} classes or columns, past the limit of {MAX_TARGETS:,}. If it "
+                f"y has {columns:,} classes or columns, past the limit of {MAX_CLASSES:,}. If it "
                 'measures something, pass kind="continuous"; otherwise reduce it first.'
             )
         if weights.sum() < LEAST_ROWS:
@@ -236,11 +249,12 @@ class PatternModel(OfKind):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.target_tags.required = True
-        if self._kind() == "classes":
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        elif self._kind() == "continuous":
+        if self._kind() == "continuous":
             tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
             tags.target_tags.multi_output = True
+        else:  # also while the kind is open: scikit-learn stratifies only a classifier's folds
+            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
+            tags.no_validation = self._kind() is None  # then continuous targets are not refused
         return tags
 
 

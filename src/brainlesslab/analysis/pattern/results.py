@@ -11,8 +11,8 @@ import numpy as np
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import FloatArray, IntArray
 from brainlesslab.analysis.dataset import Dataset
-from brainlesslab.analysis.feature_map import plot_map
-from brainlesslab.analysis.pattern.ledger import SHOWN, Ledger
+from brainlesslab.analysis.feature_map import MOST_LISTED, feature_columns, plot_map
+from brainlesslab.analysis.pattern.ledger import Ledger
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import SpecError
 
@@ -43,14 +43,14 @@ class GlobalResult(Tabular):
     fits: Sequence[Any] | None
     refit: Any
 
-    def tables(self, most: int | None = SHOWN) -> list[Table]:
+    def tables(self, most: int | None = MOST_LISTED) -> list[Table]:
         """The metrics, and the `most` strongest features, or for None all of them."""
         tables = [
             Table.of_rows("metrics", [self.metrics], "Held-out metrics", _chance(self.chance))
         ]
         if self.strength is not None:
             order = np.argsort(-self.strength, kind="stable")[:most]
-            columns = _feature_columns(self.dataset, order) | {"strength": self.strength[order]}
+            columns = feature_columns(self.dataset, order) | {"strength": self.strength[order]}
             tables.append(Table("features", columns, "Strongest patterns"))
         return tables
 
@@ -130,13 +130,13 @@ class RegionalResult(Tabular):
 class SearchlightResult(RegionalResult):
     """The regions are the features' neighbourhoods, each under its centre's position."""
 
-    def tables(self, most: int | None = SHOWN) -> list[Table]:
+    def tables(self, most: int | None = MOST_LISTED) -> list[Table]:
         """The `most` best centres, or for None all of them in the order of the features."""
         order, title = np.arange(len(self.regions)), "Held-out metrics by centre"
         if most is not None:
             order = np.argsort(-self.map(), kind="stable")[:most]
             title = f"The best {len(order)} of {len(self.regions):,} centres"
-        return [self._table("centres", title, order, _feature_columns(self.dataset, order))]
+        return [self._table("centres", title, order, feature_columns(self.dataset, order))]
 
     def to_frame(self) -> pd.DataFrame:
         """Every centre."""
@@ -145,11 +145,6 @@ class SearchlightResult(RegionalResult):
     def map(self, metric: str | None = None) -> FloatArray:
         """(features,): the `metric` of the neighbourhood around each feature."""
         return self.metrics[self._metric(metric)]
-
-
-def _feature_columns(dataset: Dataset, order: IntArray) -> dict[str, Any]:
-    columns = {"feature": dataset.feature_ids[order]}
-    return columns if dataset.unit_types is None else columns | {"type": dataset.unit_types[order]}
 
 
 def _chance(chance: float | None) -> list[str]:

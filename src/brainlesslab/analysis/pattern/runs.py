@@ -15,21 +15,21 @@ from brainlesslab.analysis.arrays import FloatArray, IntArray
 from brainlesslab.analysis.dataset import Dataset, positions
 from brainlesslab.analysis.decoding import chance
 from brainlesslab.analysis.estimators import OfKind
+from brainlesslab.analysis.fitting import final_step
 from brainlesslab.analysis.parallel import thread_count
 from brainlesslab.analysis.pattern.design import Design, make_design
-from brainlesslab.analysis.pattern.evaluation import Evaluation, Outcome, final_step, scored
+from brainlesslab.analysis.pattern.evaluation import Evaluation, Outcome, scored
 from brainlesslab.analysis.pattern.graph import undirected, within_distance, within_steps
 from brainlesslab.analysis.pattern.local_ridge import LocalRidge
 from brainlesslab.analysis.pattern.model import PatternModel
 from brainlesslab.analysis.pattern.results import GlobalResult, RegionalResult, SearchlightResult
-from brainlesslab.analysis.pattern.schedule import side_by_side
+from brainlesslab.analysis.schedule import THREADED, side_by_side
 from brainlesslab.display.progress import tracked
 from brainlesslab.errors import DataError, SpecError
 
 Local = TypeVar("Local", bound=RegionalResult)
 
 FOLD_BYTES = 2**30  # of data in the folds that are fitted at once, when that is more than two
-THREADED = 50_000  # values in one fit, from which threads gain time
 CONSTANT = "every feature is constant, so there is nothing to decode from."
 
 
@@ -187,7 +187,7 @@ def _run_local(
     varies = np.ptp(design.dataset.features, axis=0) > 0
     live = {key: features for key, features in enumerate(sets) if varies[features].any()}
     needs_fits = wanted.return_fits or wanted.refit
-    ridge = None if needs_fits else LocalRidge.matching(evaluation.estimator, design)
+    ridge = None if needs_fits else LocalRidge.matching(evaluation.fitter.estimator, design)
     shared = {key: features for key, features in live.items() if ridge and ridge.suits(features)}
     alone = {key: features for key, features in live.items() if key not in shared}
     workers = thread_count(threads)
@@ -213,7 +213,7 @@ def _run_local(
 
 def _threaded(evaluation: Evaluation, features: int) -> bool:
     large = features * len(evaluation.design.dataset) >= THREADED
-    return large and isinstance(final_step(evaluation.estimator), OfKind)
+    return large and isinstance(final_step(evaluation.fitter.estimator), OfKind)
 
 
 def _attempt(wanted: Wanted, evaluation: Evaluation) -> Outcome | str:

@@ -104,7 +104,10 @@ def across_splits(
     """
     if not callable(combine):
         raise checks.refusal("combine", combine, "a function, such as np.median")
-    along = {"axis": 0} if "axis" in inspect.signature(combine).parameters else {}
+    try:
+        along = {"axis": 0} if "axis" in inspect.signature(combine).parameters else {}
+    except ValueError:  # a built-in such as max, which would compare whole maps
+        raise checks.refusal("combine", combine, "a function of arrays, such as np.max") from None
 
     def combined(dataset: Dataset) -> SensitivityMap:
         stack = []
@@ -145,7 +148,8 @@ def _readout(dataset: Dataset, estimator: Any, refit: bool, seed: int) -> tuple[
     decoder = Decoder(dataset, estimator, seed)
     if decoder.penalty is not None:
         return _RidgeReadout(decoder, decoder.penalty), False
-    return LinearReadout(decoder.fitted(dataset), dataset.features), False
+    fitted = decoder.fitted(np.arange(len(dataset)), decoder.labels)
+    return LinearReadout(fitted, dataset.features), False
 
 
 def _moments(features: FloatArray, basis: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -74,9 +74,8 @@ def noise_perturbation(
         else:
 
             def decoded(data: Dataset) -> Any:
-                return cross_validate(Decoder(data, estimator, seed), made, threads=threads).scores[
-                    0
-                ]
+                refitted = Decoder(data, estimator, seed)
+                return cross_validate(refitted, made, threads=threads).scores[0]
 
             drops = _by_remeasuring(dataset, decoded, disturbances, repeats, progress)
     return SensitivityMap(drops, dataset, f"drop in {name}", signed=False).transformed(transform)
@@ -153,7 +152,7 @@ def _by_updating(
         return tallied(scores), np.concatenate(tallies)
 
     clean, disturbed = np.zeros(1), np.zeros(1)
-    done = over_folds(decoder, work, made, threads)
+    done = over_folds(decoder, work, made, len(made), threads)
     for before, after in tracked(done, len(made), "Perturbing", progress):
         clean, disturbed = clean + before, disturbed + after
     drops = score(decoder, clean) - score(decoder, disturbed)

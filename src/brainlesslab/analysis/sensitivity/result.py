@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
 from brainlesslab.analysis.dataset import Dataset
-from brainlesslab.analysis.feature_map import plot_map
+from brainlesslab.analysis.feature_map import MOST_LISTED, feature_columns, plot_map
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError, SpecError
 
@@ -23,7 +23,19 @@ if TYPE_CHECKING:
 
 Transform = Callable[[FloatArray], ArrayLike]
 Sensitivity = Callable[[Dataset], ArrayLike]
-SHOWN = 10  # features in the printed table
+ARRAY_ATTRIBUTES = (
+    "shape",
+    "ndim",
+    "size",
+    "min",
+    "max",
+    "mean",
+    "sum",
+    "argmin",
+    "argmax",
+    "argsort",
+    "tolist",
+)
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
@@ -56,12 +68,16 @@ class SensitivityMap(Tabular, NDArrayOperatorsMixin):
     def __getitem__(self, index: Any) -> Any:
         return self.values[index]
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.values)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ARRAY_ATTRIBUTES:
+            raise AttributeError(f"a SensitivityMap has no {name!r}. Its array is `.values`.")
+        return getattr(self.values, name)
+
     def __len__(self) -> int:
         return len(self.values)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.values.shape
 
     @property
     def strength(self) -> FloatArray:
@@ -100,9 +116,7 @@ class SensitivityMap(Tabular, NDArrayOperatorsMixin):
         """Every feature in order, or the `top` strongest."""
         count = len(self)
         rows = np.arange(count) if top is None else self.ranking[: checks.whole("top", top, 1)]
-        columns: dict[str, Any] = {"feature": self.dataset.feature_ids[rows]}
-        if self.dataset.unit_types is not None:
-            columns["type"] = self.dataset.unit_types[rows]
+        columns = feature_columns(self.dataset, rows)
         columns["rank"] = np.argsort(self.ranking)[rows] + 1
         if self.values.ndim == 1:
             columns["value"] = self.values[rows]
@@ -116,7 +130,7 @@ class SensitivityMap(Tabular, NDArrayOperatorsMixin):
         return Table("sensitivity", columns, f"Sensitivity: {self.measure}", notes)
 
     def tables(self) -> list[Table]:
-        return [self.table(SHOWN)]
+        return [self.table(MOST_LISTED)]
 
     def to_frame(self) -> pd.DataFrame:
         """A row for every feature."""

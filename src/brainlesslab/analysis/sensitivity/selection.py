@@ -45,14 +45,17 @@ def select_features(
         step: eliminate recursively (Guyon et al. 2002), recomputing the map after each removal of
             this many features or, if below 1, this share of the original number.
     """
+    from sklearn.base import is_regressor
     from sklearn.pipeline import Pipeline
 
     from brainlesslab.analysis.estimators import RidgeDecoder
     from brainlesslab.analysis.sensitivity.selector import FeatureSelector
 
-    selector = FeatureSelector(sensitivity, k, fraction, step)
-    selector.check()
     decoder = RidgeDecoder() if estimator is None else estimator
+    continuous = hasattr(decoder, "__sklearn_tags__") and is_regressor(decoder)
+    kind = "continuous" if continuous else "classes"
+    selector = FeatureSelector(sensitivity, k, fraction, step, kind)
+    selector.check()
     return Pipeline([("select", selector), ("decode", decoder)])
 
 
@@ -88,7 +91,7 @@ def accuracy_by_units(
         orders = [ranking, *draws]
 
         def tallied(units: IntArray) -> FloatArray:
-            reader = decoder.reading(dataset.columns(np.sort(units)))
+            reader = decoder.on(np.sort(units))
             [predicted] = reader.predictor(train, test, every, 1)(decoder.labels[None])
             return np.asarray(tally(decoder, decoder.labels[test], predicted).sum(axis=0))
 
@@ -101,7 +104,7 @@ def accuracy_by_units(
             ]
         )
 
-    done = over_folds(decoder, work, zip(made, rankings, strict=True), threads)
+    done = over_folds(decoder, work, zip(made, rankings, strict=True), len(made), threads)
     scores = score(decoder, np.sum(list(tracked(done, len(made), "Decoding", progress)), axis=0))
     tested = dataset.labels[np.concatenate([test for _, test in made])]
     return UnitCurve(sizes, scores[:, 0], scores[:, 1:], chance(tested, dataset.kind), dataset.kind)

@@ -12,11 +12,11 @@ it shrinks the very directions in which the folds disagree, and wide noise comes
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab.analysis.folds import FOLDS
 from brainlesslab.analysis.similarity.matrices import Names
 from brainlesslab.errors import DataError
 
 NOISE_MODELS = ("full", "diagonal", "identity")
-FOLDS = 5  # where the data bring none of their own
 LEAST_SHRINKAGE = 1e-6  # keeps the covariance invertible
 
 

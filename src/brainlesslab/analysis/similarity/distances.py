@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab.analysis.columns import finite_array
 from brainlesslab.analysis.dataset import Dataset, codes, is_missing, one_label_each
 from brainlesslab.analysis.similarity.crossnobis import NOISE_MODELS, condition_means, crossnobis
-from brainlesslab.analysis.similarity.matrices import RDM, Names, check_size, numbers
+from brainlesslab.analysis.similarity.matrices import RDM, Names, check_size
 from brainlesslab.errors import DataError, SpecError, listed
 
 METRICS = ("correlation", "euclidean", "cosine", "crossnobis")
@@ -39,7 +40,7 @@ def rdm(
             "crossnobis and groups need repeated trials. Pass conditions, with one name per row."
         )
     check_size(len(x))
-    return _distances(x.astype(float), metric, None)
+    return _distances(x, metric, None)
 
 
 def condition_rdm(
@@ -112,8 +113,8 @@ def _conditions(variables: Mapping[str, Array]) -> tuple[IntArray, IntArray, Nam
     return condition, first, names
 
 
-def patterns(name: str, features: ArrayLike) -> Array:
-    x = numbers(name, features)
+def patterns(name: str, features: ArrayLike) -> FloatArray:
+    x = finite_array(name, features)
     if x.ndim != 2 or len(x) < 2 or x.size == 0:
         raise DataError(
             f"{name} has shape {x.shape}, but must be (stimuli, features), with at least 2 stimuli."
@@ -122,11 +123,10 @@ def patterns(name: str, features: ArrayLike) -> Array:
 
 
 def _distances(x: FloatArray, metric: str, names: Names | None) -> FloatArray:
-    """Distances between the rows of `x`, which it overwrites."""
     if metric == "euclidean":
-        return np.sqrt(_rounded(_squared_distances(x)))
+        return np.sqrt(_rounded(_squared_distances(x - x[0])))
     level = x.mean(axis=1) if metric == "correlation" else np.zeros(len(x))
-    x -= level[:, None]
+    x = x - level[:, None]
     lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
     if (flat := np.flatnonzero(lengths <= NEGLIGIBLE * np.abs(level) * x.shape[1] ** 0.5)).size:
         which = listed(f"condition {names[i]!r}" if names else f"row {i}" for i in flat)
@@ -136,18 +136,18 @@ def _distances(x: FloatArray, metric: str, names: Names | None) -> FloatArray:
             "metric, or leave such patterns out."
         )
     x /= lengths[:, None]
+    x -= x[0].copy()
     distances = _squared_distances(x) / 2  # between unit vectors, this is 1 - cosine
     distances[distances < NEGLIGIBLE**2] = 0
     return _rounded(distances)
 
 
 def _squared_distances(x: FloatArray) -> FloatArray:
-    """Squared Euclidean distances from one matrix product. It overwrites `x`.
+    """Squared Euclidean distances from one matrix product, of rows from which the first is taken.
 
     |a|^2 + |b|^2 - 2 a.b cancels when two rows are far nearer to each other than to the origin, so
-    the origin is moved to the first row, and each tight cluster is done again from one of its own.
+    the origin is the first row, and each tight cluster is done again from one of its own.
     """
-    x -= x[0].copy()
     squared = x @ x.T
     scale = np.add.outer(squared.diagonal(), squared.diagonal())
     squared *= -2
@@ -159,7 +159,7 @@ def _squared_distances(x: FloatArray) -> FloatArray:
         if close[row].any():
             cluster = [row, *np.flatnonzero(close[row])]
             block = np.ix_(cluster, cluster)
-            squared[block], close[block] = _squared_distances(x[cluster]), False
+            squared[block], close[block] = _squared_distances(x[cluster] - x[row]), False
     return squared
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.analysis.columns import finite_array
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError, DataError, listed, unknown_name
 
@@ -24,26 +25,6 @@ MOST_PRINTED = 12  # conditions; a larger RDM prints as a summary
 ROUNDING = 1e-5  # of the largest entry: what single precision may leave in a symmetric matrix
 
 Names = tuple[str, ...]
-
-
-def numbers(name: str, values: ArrayLike) -> Array:
-    """`values` as an array of finite real numbers, not copied where it is one already."""
-    try:
-        if np.ma.is_masked(values):
-            raise ValueError("some are masked")
-        array = np.asarray(values)
-        if array.dtype.kind == "c":
-            raise ValueError("they are complex")
-        array = array if array.dtype.kind in "biuf" else array.astype(float)
-    except (TypeError, ValueError) as error:
-        raise DataError(f"{name} must be a regular array of real numbers: {error}.") from None
-    if not (finite := np.isfinite(array)).all():
-        first = np.argwhere(~finite)[0].tolist()
-        raise DataError(
-            f"{name} holds {array[tuple(first)]} at index {first}, but every value must be finite "
-            "(not NaN). Remove or fill in the missing values."
-        )
-    return array
 
 
 def check_size(conditions: int) -> None:
@@ -74,7 +55,7 @@ def square(pairs: Array) -> Array:
 
 def condensed(name: str, rdm: ArrayLike) -> FloatArray:
     """The upper triangle of a square or condensed RDM, after checking that it is one."""
-    values = numbers(name, rdm)
+    values = finite_array(name, rdm)
     is_square = values.ndim == 2 and values.shape[0] == values.shape[1]
     if not is_square and not (values.ndim == 1 and math.comb(side(len(values)), 2) == len(values)):
         raise DataError(
@@ -82,7 +63,6 @@ def condensed(name: str, rdm: ArrayLike) -> FloatArray:
             "n (n - 1) / 2 pairs. To get an RDM from features, call rdm(features)."
         )
     check_size(len(values) if is_square else side(len(values)))
-    values = values.astype(float, copy=False)
     if not is_square:
         return values
     pairs = triangle(values)

@@ -89,7 +89,7 @@ class ModelComparison(Tabular):
             low, high = self._interval(i)
             rows.append(
                 {"model": self.models[i], "score": score, "low": low, "high": high}
-                | resampling.chance(self.null[:, i])
+                | resampling.chance_columns(self.null[:, i])
                 | {"p_value": p_values[i], "p_holm": p_holm}
                 | {"ceiling_lower": self.ceiling and self.ceiling.lower}
                 | {"ceiling_upper": self.ceiling and self.ceiling.upper}

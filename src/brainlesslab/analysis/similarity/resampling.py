@@ -36,7 +36,7 @@ class RsaTest(Tabular):
     method: str
 
     def tables(self) -> list[Table]:
-        row = {"score": self.score, **chance(self.null), "p_value": self.p_value}
+        row = {"score": self.score, **chance_columns(self.null), "p_value": self.p_value}
         return [Table.of_rows("test", [row], METHODS[self.method], [null_note(len(self.null))])]
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -179,7 +179,7 @@ def correlation_p(score: float, null: FloatArray) -> float:
     return permutation_p(score + 2, null + 2)
 
 
-def chance(null: FloatArray) -> dict[str, float]:
+def chance_columns(null: FloatArray) -> dict[str, float]:
     """Over all orders of the stimuli each of the three correlations averages exactly 0."""
     return {"chance": 0.0, "chance_95": float(np.quantile(null, 0.95))}
 

@@ -80,8 +80,8 @@ def cka(x: ArrayLike, y: ArrayLike) -> float:
 
 def _centred_units(name: str, features: ArrayLike) -> FloatArray:
     x = patterns(name, features)
-    shifted: FloatArray = np.subtract(x, x[0], dtype=float)  # a constant unit becomes exactly 0
-    if not shifted.any():
+    shifted: FloatArray = x - x[0]  # a constant unit becomes exactly 0
+    if not (shifted[-1].any() or shifted.any()):  # one row nearly always settles it
         raise DataError(f"{name} is constant over stimuli, so CKA is undefined.")
     shifted -= shifted.mean(axis=0)
     return shifted

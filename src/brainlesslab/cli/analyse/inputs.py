@@ -1,10 +1,8 @@
 """The options that say which data to analyse, shared by every `analyse` command.
 
-A command declares the options it wants and hands them to `read_datasets`. Or it takes them all:
-
-    @with_source
-    def command(source: Source, as_json: Json = False) -> None:
-        for name, dataset in source.read().items(): ...
+@with_source
+def command(source: Source, as_json: Json = False) -> None:
+    for name, dataset in source.read().items(): ...
 """
 
 import functools
@@ -24,35 +22,35 @@ if TYPE_CHECKING:
     from brainlesslab.analysis.dataset import Dataset
 
 
-def _option(text: str, metavar: str = "NAME") -> Any:
+def option(text: str, metavar: str = "NAME") -> Any:
     return typer.Option(help=text, metavar=metavar, show_default=False)
 
 
 DataPath = Annotated[
     Path, typer.Argument(metavar="FILE", help="A .csv, .tsv or .npz file, or a record's folder.")
 ]
-Label = Annotated[str | None, _option("The column, array or task variable to decode.")]
-Group = Annotated[str | None, _option("The column or array of runs, sessions or subjects.")]
+Label = Annotated[str | None, option("The column, array or task variable to decode.")]
+Group = Annotated[str | None, option("The column or array of runs, sessions or subjects.")]
 Features = Annotated[
-    str | None, _option("Feature columns, such as a,b or 'unit_*'; or the feature array.", "NAMES")
+    str | None, option("Feature columns, such as a,b or 'unit_*'; or the feature array.", "NAMES")
 ]
 Episodes = Annotated[
-    str | None, _option("The column or array of episodes, or 'stretches' or 'independent'.")
+    str | None, option("The column or array of episodes, or 'stretches' or 'independent'.")
 ]
-Kind = Annotated[str | None, _option("'classes' or 'continuous'.", "KIND")]
-Classes = Annotated[str | None, _option("Keep only these classes, such as face,house.", "NAMES")]
-Variables = Annotated[str | None, _option("Columns that are neither label nor features.", "NAMES")]
-Coordinates = Annotated[str | None, _option("The array of feature coordinates in an .npz.")]
-Bins = Annotated[str | None, _option("Bins to sum in a 3-D array, such as 12:20.", "START:STOP")]
-Decimal = Annotated[str | None, _option("A table's decimal mark; a point by default.", "MARK")]
-SkipRows = Annotated[int | None, _option("Lines above a table's header.", "N")]
-Encoding = Annotated[str | None, _option("A table's encoding; UTF-8 by default.")]
-Point = Annotated[str | None, _option("In a record: the point; response by default.")]
-Target = Annotated[str | None, _option("In a record: the target; every one by default.")]
-Block = Annotated[int | None, _option("In a record: the block; every one by default.", "N")]
+Kind = Annotated[str | None, option("'classes' or 'continuous'.", "KIND")]
+Classes = Annotated[str | None, option("Keep only these classes, such as face,house.", "NAMES")]
+Variables = Annotated[str | None, option("Columns that are neither label nor features.", "NAMES")]
+Coordinates = Annotated[str | None, option("The array of feature coordinates in an .npz.")]
+Bins = Annotated[str | None, option("Bins to sum in a 3-D array, such as 12:20.", "START:STOP")]
+Decimal = Annotated[str | None, option("A table's decimal mark; a point by default.", "MARK")]
+SkipRows = Annotated[int | None, option("Lines above a table's header.", "N")]
+Encoding = Annotated[str | None, option("A table's encoding; UTF-8 by default.")]
+Point = Annotated[str | None, option("In a record: the point; response by default.")]
+Target = Annotated[str | None, option("In a record: the target; every one by default.")]
+Block = Annotated[int | None, option("In a record: the block; every one by default.", "N")]
 Estimator = Annotated[str, typer.Option(help="ridge, svm or logistic.", metavar="NAME")]
-Penalty = Annotated[float | None, _option("The estimator's penalty, 1/C; 1 by default.", "X")]
-Folds = Annotated[int | None, _option("Folds; by default one per group, or 5.", "N")]
+Penalty = Annotated[float | None, option("The estimator's penalty, 1/C; 1 by default.", "X")]
+Folds = Annotated[int | None, option("Folds; by default one per group, or 5.", "N")]
 Seed = Annotated[int, typer.Option(help="Seed of everything random.")]
 
 
@@ -118,9 +116,9 @@ class Source:
             changes["variables"] = ",".join(filter(None, [self.options["variables"], keeping]))
         return read_datasets(**self.options | changes)
 
-    def one(self) -> "Dataset":
+    def one(self, keeping: str | None = None) -> "Dataset":
         """The only dataset, for an analysis that cannot pool blocks."""
-        datasets = self.read()
+        datasets = self.read(keeping)
         if len(datasets) > 1:
             raise SpecError(
                 f"the record has {len(datasets)} blocks in all, each with its own units. Choose "

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from brainlesslab import checks
-from brainlesslab.cli.analyse.inputs import Source, with_source
+from brainlesslab.cli.analyse.inputs import Source, option, with_source
 from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
 from brainlesslab.errors import SpecError, unknown_name
 
@@ -16,31 +16,27 @@ if TYPE_CHECKING:
 Setting = str | None
 
 
-def _option(text: str, metavar: str) -> Any:
-    return typer.Option(help=text, metavar=metavar, show_default=False)
-
-
 @with_source
 def command(
     source: Source,
-    rank: Annotated[Setting, _option("Components, or auto (the default).", "N")] = None,
-    max_rank: Annotated[Setting, _option("The most that auto tries; 8 by default.", "N")] = None,
-    sparse: Annotated[Setting, _option("Sparsity below 1: 0.2, or 0.1,0.5, or auto.", "X")] = None,
-    signed_smooth: Annotated[Setting, _option("Smoothing: 1, or 0,1,4, or auto.", "X")] = None,
+    rank: Annotated[Setting, option("Components, or auto (the default).", "N")] = None,
+    max_rank: Annotated[Setting, option("The most that auto tries; 8 by default.", "N")] = None,
+    sparse: Annotated[Setting, option("Sparsity below 1: 0.2, or 0.1,0.5, or auto.", "X")] = None,
+    signed_smooth: Annotated[Setting, option("Smoothing: 1, or 0,1,4, or auto.", "X")] = None,
     noise: Annotated[
-        Setting, _option("diag_lowrank (the default), diag or identity.", "TYPE")
+        Setting, option("diag_lowrank (the default), diag or identity.", "TYPE")
     ] = None,
-    noise_rank: Annotated[Setting, _option("Shared noise components, or auto.", "N")] = None,
+    noise_rank: Annotated[Setting, option("Shared noise components, or auto.", "N")] = None,
     scale: Annotated[bool, typer.Option("--scale", help="Standardise the features.")] = False,
     ridge: Annotated[
         bool, typer.Option("--ridge", help="Use the default decoder: far quicker in a searchlight.")
     ] = False,
-    weights: Annotated[Setting, _option("The column or array of row weights.", "NAME")] = None,
+    weights: Annotated[Setting, option("The column or array of row weights.", "NAME")] = None,
     radius: Annotated[
-        float | None, _option("Run a searchlight: a distance, or in a record synapses.", "R")
+        float | None, option("Run a searchlight: a distance, or in a record synapses.", "R")
     ] = None,
     region: Annotated[
-        list[str] | None, _option("Run in a region, such as 'V1=v1_*,x'. Repeatable.", "NAME=IDS")
+        list[str] | None, option("Run in a region, such as 'V1=v1_*,x'. Repeatable.", "NAME=IDS")
     ] = None,
     by_type: Annotated[
         bool, typer.Option("--by-type", help="In a record: run in the E and in the I units.")
@@ -60,9 +56,7 @@ def command(
         raise SpecError(f"--{name} sets the pattern model, which --ridge replaces. Give one.")
     if (radius is not None) + bool(region) + by_type > 1:
         raise SpecError("--radius, --region and --by-type each choose the features. Give one.")
-    if weights is not None:  # read as a variable, so that it never becomes a feature
-        source.options["variables"] = ",".join(filter(None, [source.options["variables"], weights]))
-    dataset = source.one()
+    dataset = source.one(keeping=weights)
     model = None if ridge else analysis.PatternModel(**settings, scale=scale)
     options: dict[str, Any] = {"weights": weights, "threads": threads}
 

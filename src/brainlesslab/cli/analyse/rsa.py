@@ -179,11 +179,7 @@ def _compute_rdms(
 
 def _with_label(dataset: "Dataset", name: str) -> "Dataset":
     """`dataset` with its labels among its variables, so that --by and --model can name them."""
-    from brainlesslab.analysis.dataset import Dataset
-
-    variables = {name: dataset.labels, **dataset.variables}
-    parts = dataset.features, dataset.labels, dataset.groups
-    return Dataset(*parts, episodes=dataset.episodes, kind=dataset.kind, variables=variables)
+    return dataset.replaced(variables={name: dataset.labels, **dataset.variables})
 
 
 def _by_subject(datasets: dict[str, "Dataset"], column: str) -> dict[str, "Dataset"]:

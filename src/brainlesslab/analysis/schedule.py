@@ -4,13 +4,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from sklearn.utils.parallel import Parallel, delayed
-
 from brainlesslab.analysis.parallel import scheduled
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
+THREADED = 50_000  # values in one fit, from which threads gain time
 LONG = 5.0  # seconds of work that repay starting processes
 
 
@@ -21,7 +20,8 @@ def side_by_side(
 
     `threaded` is for our own solvers on large arrays. Small fits hold the interpreter's lock, and
     liblinear shares one random state between threads, so other work runs in this thread, and moves
-    to processes once it proves to be long.
+    to processes once it proves to be long. joblib's never import the user's script, which therefore
+    needs no `__main__` guard.
     """
     if threaded:
         yield from scheduled(work, jobs, workers)
@@ -30,7 +30,11 @@ def side_by_side(
     for finished, job in enumerate(waiting, 1):
         start = time.perf_counter()
         done = work(job)
-        quickest = min(quickest, time.perf_counter() - start)  # the first may have had to compile
+        quickest = min(quickest, time.perf_counter() - start)
         yield done
-        if workers > 1 and finished > 1 and quickest * (count - finished) > LONG:
-            yield from Parallel(workers, return_as="generator")(map(delayed(work), waiting))
+        known = finished > 1 or quickest > LONG  # the first may have had to import or compile
+        if workers > 1 and known and count - finished > 1 and quickest * (count - finished) > LONG:
+            from sklearn.utils.parallel import Parallel, delayed
+
+            pool = Parallel(workers, return_as="generator")
+            yield from pool(map(delayed(work), waiting))
