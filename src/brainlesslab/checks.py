@@ -19,11 +19,13 @@ T = TypeVar("T")
 
 
 def refusal(name: str, value: object, requirement: str) -> SpecError:
-    return SpecError(f"{name} is {reprlib.repr(value)}, but must be {requirement}.")
+    shown = f"the text {reprlib.repr(value)}" if isinstance(value, str) else reprlib.repr(value)
+    return SpecError(f"{name} is {shown}, but must be {requirement}.")
 
 
-def _span(low: float, high: float) -> str:
-    if high < math.inf:
+def _span(value: Any, low: float, high: float) -> str:
+    """A remote upper bound is mentioned only to someone who has passed it."""
+    if high < 10**6 or (high < math.inf and isinstance(value, int | float) and value > high):
         return f" from {low:,} to {high:,}"
     return f" of at least {low:,}" if low > -math.inf else ""
 
@@ -33,7 +35,7 @@ def whole(name: str, value: object, low: int = 0, high: float = math.inf) -> int
     is_integer = isinstance(value, int | np.integer) and not isinstance(value, bool)
     if is_integer and low <= (number := int(value)) <= high:  # type: ignore[call-overload]
         return int(number)
-    raise refusal(name, value, f"a whole number{_span(low, high)}")
+    raise refusal(name, value, f"a whole number{_span(value, low, high)}")
 
 
 def real(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
@@ -41,7 +43,7 @@ def real(name: str, value: object, low: float = -math.inf, high: float = math.in
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
     if is_number and abs(value) < 1e308 and low <= (number := float(value)) <= high:  # type: ignore[arg-type]
         return number + 0.0  # so that -0.0 and 0.0 hash alike
-    raise refusal(name, value, f"a finite number{_span(low, high)}")
+    raise refusal(name, value, f"a finite number{_span(value, low, high)}")
 
 
 def flag(name: str, value: object) -> bool:

@@ -72,6 +72,11 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ("", r"no \[composition\]"),
         ("a = " + "[" * 5000, "not valid TOML"),
         (BASE.encode("utf-16"), "UTF-8"),
+        (BASE.replace("= 30", "=\xa030"), r"in .count =\\xa030"),
+        (
+            BASE.replace("30", '"30"'),
+            "count is the text .30., but must be a whole number of at least 1",
+        ),
     ],
 )
 def test_a_bad_file_is_refused_by_name_and_cause(read, text, message):

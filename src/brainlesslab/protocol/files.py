@@ -1,5 +1,6 @@
 """Protocol files: TOML that mirrors the specs."""
 
+import re
 import tomllib
 from os import PathLike
 from pathlib import Path
@@ -61,14 +62,16 @@ def _parsed(path: Path) -> object:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_FILE_BYTES + 1)
-        if len(text) > MAX_FILE_BYTES:
-            raise SpecError(f"a protocol file may hold {MAX_FILE_BYTES // 2**20} MiB at most.")
-        return tomllib.loads(text)
     except OSError as error:
         raise SpecError(f"cannot be read: {error.strerror}.") from None
     except UnicodeError:
         raise SpecError("is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
-    except SpecError:
-        raise
+    if len(text) > MAX_FILE_BYTES:
+        raise SpecError(f"a protocol file may hold {MAX_FILE_BYTES // 2**20} MiB at most.")
+    try:
+        return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise SpecError(f"is not valid TOML: {error}.") from None
+        # Spelt in ASCII, the line shows a curly quote or a no-break space for what it is.
+        numbers = re.findall(r"at line (\d+)", str(error))
+        lines = "".join(f" in {text.split(chr(10))[int(n) - 1][:80]!a}" for n in numbers[-1:])
+        raise SpecError(f"is not valid TOML: {error}{lines}.") from None
