@@ -32,7 +32,7 @@ def esn():
         plan = plan_of("esn", "evidence_accumulation", count)
         block = bl.resolve(plan).blocks[0]
         network, stimuli = block.network(), block.trials().stimuli.astype(float)
-        matrices = [network.adjacency(), *([network.w] if count <= 200 else [])]
+        matrices = [network.links.sparse(), *([network.w] if count <= 200 else [])]
         theirs = [Reservoir(W=w, Win=network.w_input, lr=network.node.leak) for w in matrices]
         ours = bl.Simulation("esn", channels=3, count=count).run(stimuli[0])
         assert np.allclose(theirs[0].run(stimuli[0]), ours, rtol=0, atol=1e-12)

@@ -63,7 +63,7 @@ def test_what_is_learned_equals_the_dense_equations():
 
 def test_a_chain_worked_by_hand():
     links, w_input = Links.of_dense(2.5 * np.eye(3, k=-1)), np.array([[2.0], [0], [0]])
-    net = FalandaysNetwork(Falandays(), links, w_input, np.eye(2, 3), np.ones(3))
+    net = FalandaysNetwork(links, w_input, np.eye(2, 3), Falandays(), np.ones(3))
     state, pulse = net.start(1), np.array([[[1.0], [0], [0]]])
     raster = net.advance(state, pulse, np.empty((1, 3, 0), np.float32), Learning())
     np.testing.assert_array_equal(raster[0], np.eye(3))

@@ -1,15 +1,14 @@
 """The echo state network of Jaeger (2001), with leaky units."""
 
-from functools import cached_property
 from typing import Any
 
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.checks import option, real
 from brainlesslab.nodes import wiring
-from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Network, Node
+from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Node
+from brainlesslab.nodes.linked import LinkedNetwork
 from brainlesslab.nodes.wiring import Links
 
 
@@ -45,7 +44,7 @@ class Esn(Node):
         driven = wiring.pools(count, channels, max(1, round(self.input_fraction * count)), inputs).T
         w_input = self.input_weight * driven * (2 * inputs.random(driven.shape) - 1)
         pool = max(1, min(round(self.readout_fraction * count), count // 2))
-        return EsnNetwork(self, links, w_input, wiring.pools(count, 2, pool, outputs) / pool)
+        return EsnNetwork(links, w_input, wiring.pools(count, 2, pool, outputs) / pool, self)
 
     def footprint(self, count: int, channels: int) -> Footprint:
         links = int(count * min(self.in_degree + 1, count))
@@ -53,28 +52,12 @@ class Esn(Node):
 
 
 @attrs.define(eq=False, repr=False, slots=False)
-class EsnNetwork(Network):
-    """Matrices are [receiver, sender]."""
-
+class EsnNetwork(LinkedNetwork):
     node: Esn
-    links: Links
-    w_input: FloatArray
-    readout: FloatArray
 
     def __attrs_post_init__(self) -> None:
-        self.count, self.channels = self.w_input.shape
+        super().__attrs_post_init__()
         self.noise_units = self.count if self.node.noise_sd else 0
-
-    def __repr__(self) -> str:
-        return f"EsnNetwork({self.count} units, {len(self.links.weights)} links)"
-
-    @property
-    def w(self) -> FloatArray:
-        return self.links.dense()
-
-    @cached_property
-    def _by_channel(self) -> Links:
-        return Links.of_dense(self.w_input.T)
 
     def start(self, trials: int) -> Any:
         from brainlesslab.nodes import esn_kernel
@@ -87,15 +70,6 @@ class EsnNetwork(Network):
         fixed = self.links, self._by_channel, self.node.leak, self.node.noise_sd
         return CompiledStep(esn_kernel.advance, (*fixed, state), np.float64)
 
-    def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
-        return self.compiled_step(state, learning)(inputs, noise, self.count)
-
     def learned(self, state: Any) -> "EsnNetwork":
         """Nothing in it is plastic."""
         return self
-
-    def wiring(self) -> list[Array]:
-        return [*self.links, self.w_input, self.readout]
-
-    def adjacency(self) -> Any:
-        return self.links.sparse()

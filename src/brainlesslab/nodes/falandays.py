@@ -1,15 +1,15 @@
 """The homeostatic spiking reservoir of Falandays and colleagues (2024)."""
 
-from functools import cached_property
 from typing import Any
 
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.analysis.arrays import FloatArray
 from brainlesslab.checks import choice, option, real
 from brainlesslab.nodes import wiring
-from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Network, Node
+from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Node
+from brainlesslab.nodes.linked import LinkedNetwork
 from brainlesslab.nodes.wiring import Links
 
 
@@ -50,10 +50,10 @@ class Falandays(Node):
         driven = inputs.random((count, channels)) < self.link_probability
         pools = outputs.random((2, count)) < self.link_probability
         return FalandaysNetwork(
-            self,
             Links.of(receivers, senders, weights, count),
             w_input=np.where(driven, self.input_weight, 0.0),
             readout=pools / np.maximum(pools.sum(axis=1, keepdims=True), 1),
+            node=self,
             targets=np.full(count, self.target_min),
         )
 
@@ -66,28 +66,11 @@ class Falandays(Node):
 
 
 @attrs.define(eq=False, repr=False, slots=False)
-class FalandaysNetwork(Network):
-    """Matrices are [receiver, sender]. An effector is the share of its linked units that spike."""
+class FalandaysNetwork(LinkedNetwork):
+    """An effector is the share of its linked units that spike."""
 
     node: Falandays
-    links: Links
-    w_input: FloatArray
-    readout: FloatArray
     targets: FloatArray
-
-    def __attrs_post_init__(self) -> None:
-        self.count, self.channels = self.w_input.shape
-
-    def __repr__(self) -> str:
-        return f"FalandaysNetwork({self.count} units, {len(self.links.weights)} plastic links)"
-
-    @property
-    def w(self) -> FloatArray:
-        return self.links.dense()
-
-    @cached_property
-    def _by_channel(self) -> Links:
-        return Links.of_dense(self.w_input.T)
 
     def start(self, trials: int) -> Any:
         from brainlesslab.nodes import falandays_kernel
@@ -103,18 +86,9 @@ class FalandaysNetwork(Network):
         rules = Rules(node.leak, node.target_min, eta_weight, node.eta_target * learning.thresholds)
         return CompiledStep(advance, (self.links, self._by_channel, rules, state), np.int8)
 
-    def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
-        return self.compiled_step(state, learning)(inputs, noise, self.count)
-
     def diverged(self, state: Any) -> bool:
         return not np.isfinite(state.activation).all()
 
     def learned(self, state: Any) -> "FalandaysNetwork":
         links = self.links._replace(weights=state.weights[0, :, 0].copy())
         return attrs.evolve(self, links=links, targets=state.targets[0, :, 0].copy())
-
-    def wiring(self) -> list[Array]:
-        return [*self.links, self.w_input, self.readout, self.targets]
-
-    def adjacency(self) -> Any:
-        return self.links._replace(weights=np.ones(len(self.links.weights))).sparse()

@@ -1,0 +1,47 @@
+"""What the networks share that are one sparse matrix, an input matrix and a kernel."""
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.nodes.base import CompiledStep, Learning, Network
+from brainlesslab.nodes.wiring import Links
+
+
+@attrs.define(eq=False, repr=False, slots=False)
+class LinkedNetwork(Network):
+    """Matrices are [receiver, sender]."""
+
+    links: Links
+    w_input: FloatArray
+    readout: FloatArray
+
+    def __attrs_post_init__(self) -> None:
+        self.count, self.channels = self.w_input.shape
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.count} units, {len(self.links.weights)} links)"
+
+    @property
+    def w(self) -> FloatArray:
+        return self.links.dense()
+
+    @cached_property
+    def _by_channel(self) -> Links:
+        return Links.of_dense(self.w_input.T)
+
+    @abstractmethod
+    def compiled_step(self, state: Any, learning: Learning) -> CompiledStep: ...
+
+    def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
+        return self.compiled_step(state, learning)(inputs, noise, self.count)
+
+    def wiring(self) -> list[Array]:
+        return [*self.links, *super().wiring()]
+
+    def adjacency(self) -> Any:
+        return self.links._replace(weights=np.ones(len(self.links.weights))).sparse()
