@@ -1,6 +1,7 @@
 from . import analysis as analysis
 from .audit.audit import Audit as Audit
 from .audit.decode import decode as decode
+from .audit.inspection import inspect_record as inspect_record
 from .audit.over_time import decode_over_time as decode_over_time
 from .audit.results import DecoderResult as DecoderResult
 from .audit.storage import load_audits as load_audits
@@ -39,6 +40,7 @@ from .protocol.specs import TaskSpec as TaskSpec
 from .protocol.stepping import Simulation as Simulation
 from .recording.events import ProbeEvent as ProbeEvent
 from .recording.events import ProbeTrial as ProbeTrial
+from .recording.exports import export as export
 from .recording.record import open_record as open_record
 from .recording.result import Result as Result
 from .report.page import write_report as write_report

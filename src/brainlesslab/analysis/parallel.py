@@ -83,12 +83,24 @@ def finished_map(
             future.cancel()
 
 
+def checked_executor(executor: object) -> None:
+    if not isinstance(executor, Executor | None):
+        requirement = "a concurrent.futures.Executor (for Dask, client.get_executor())"
+        raise checks.refusal("executor", executor, requirement)
+
+
 def scheduled(
-    work: Callable[[Job], Done], jobs: Iterable[Job], threads: int, executor: Executor | None = None
+    work: Callable[[Job], Done],
+    jobs: Iterable[Job],
+    threads: int,
+    executor: Executor | None = None,
+    in_flight: int = REMOTE_IN_FLIGHT,
 ) -> Iterator[Done]:
     """`work(job)` for each job in order, on the caller's `executor` or else on `threads` threads."""
+    checked_executor(executor)
     if executor is not None:
-        yield from ordered_map(executor, partial(_remotely, work), jobs, REMOTE_IN_FLIGHT)
+        at_once = checks.whole("in_flight", in_flight, 1)
+        yield from ordered_map(executor, partial(_remotely, work), jobs, at_once)
         return
     with thread_pool(threads) as pool:
         yield from ordered_map(pool, work, jobs, 2 * threads)

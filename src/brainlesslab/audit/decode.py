@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from brainlesslab.analysis.arrays import BoolArray
-from brainlesslab.analysis.parallel import scheduled
+from brainlesslab.analysis.parallel import REMOTE_IN_FLIGHT, scheduled
 from brainlesslab.analysis.permutation import permutation_p
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.by_hand import from_objects
@@ -38,6 +38,7 @@ def decode(
     label: str | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
+    in_flight: int = REMOTE_IN_FLIGHT,
     memory_budget_bytes: int = DECODE_BUDGET_BYTES,
     progress: bool | None = None,
 ) -> Audit:
@@ -61,7 +62,10 @@ def decode(
     allowed = allowance(widest, spec, threads, memory_budget_bytes)
     work = partial(audit_block, spec=spec, rounds_at_once=allowed.rounds_at_once)
     audited = tracked(
-        scheduled(work, blocks, allowed.threads, executor), len(blocks), "Decoding", progress
+        scheduled(work, blocks, allowed.threads, executor, in_flight),
+        len(blocks),
+        "Decoding",
+        progress,
     )
     return Audit(spec, tuple(result for block in audited for result in block))
 

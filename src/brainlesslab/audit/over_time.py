@@ -12,7 +12,7 @@ import numpy as np
 
 from brainlesslab import checks
 from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.parallel import scheduled
+from brainlesslab.analysis.parallel import REMOTE_IN_FLIGHT, scheduled
 from brainlesslab.analysis.permutation import permutation_p
 from brainlesslab.analysis.ridge import COLUMNS, ZERO
 from brainlesslab.audit.fit import draw_rounds, fit_point
@@ -66,6 +66,7 @@ def decode_over_time(
     generalise: bool = True,
     threads: int | None = None,
     executor: Executor | None = None,
+    in_flight: int = REMOTE_IN_FLIGHT,
     memory_budget_bytes: int = DECODE_BUDGET_BYTES,
     progress: bool | None = None,
     **settings: Any,
@@ -105,7 +106,10 @@ def decode_over_time(
         at_once=allowed.rounds_at_once,
     )
     courses = tracked(
-        scheduled(work, blocks(), allowed.threads, executor), count, "Decoding ticks", progress
+        scheduled(work, blocks(), allowed.threads, executor, in_flight),
+        count,
+        "Decoding ticks",
+        progress,
     )
     accuracy, p_values, generalisation, seen, chance = map(np.array, zip(*courses, strict=True))
     return TimeCourse(

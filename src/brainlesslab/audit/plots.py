@@ -113,7 +113,14 @@ def plot_generalisation(course: TimeCourse, ax: Axes | None) -> Axes:
     if course.generalisation is None:
         raise DataError("this time course has no generalisation matrix. Pass generalise=True.")
     span = (course.ticks[0] - 0.5, course.ticks[-1] + 0.5)
-    style = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1, "origin": "lower", "extent": span * 2}
+    style = {
+        "cmap": "RdBu_r",
+        "vmin": 0,
+        "vmax": 1,
+        "origin": "lower",
+        "aspect": "auto",
+        "extent": span * 2,
+    }
     ax = heatmap(course.generalisation.mean(axis=0), "mean accuracy", ax=ax, **style)  # type: ignore[arg-type]
     ax.set(xlabel=f"test {_tick_name(course)}", ylabel=f"train {_tick_name(course)}")
     return ax

@@ -1,6 +1,6 @@
 """A whole study: the audit that a protocol asks for, and the tables that answer it."""
 
-from concurrent.futures import Executor
+from typing import Any
 
 import attrs
 
@@ -30,7 +30,7 @@ def audit_of(
     spec: DecoderSpec,
     budget: int,
     threads: int | None,
-    executor: Executor | None = None,
+    **workers: Any,
 ) -> Audit | None:
     """None where the run leaves nothing to decode. A record's stored audit is not made again."""
     if not is_audited(result.targets, result.recording):
@@ -38,9 +38,7 @@ def audit_of(
     if isinstance(result, Record) and (stored := stored_audit(result, spec)):
         return stored
     settings = attrs.asdict(spec)
-    return decode(
-        result, **settings, memory_budget_bytes=budget, threads=threads, executor=executor
-    )
+    return decode(result, **settings, memory_budget_bytes=budget, threads=threads, **workers)
 
 
 def study_tables(

@@ -86,7 +86,7 @@ def decode(
     for each in record.targets:
         record.require_probes(each)
     with cluster(scheduler) as executor:
-        audit = audit_of(record, spec, budget, threads, executor)
+        audit = audit_of(record, spec, budget, threads, executor=executor)
     try:
         if audit and store:
             keep_audit(audit, record)

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -42,12 +42,10 @@ def run(
     reference, execution = reference_of(protocol.plan, against), protocol.execution
     try:
         with cluster(scheduler) as executor:
-            result = execute(
-                protocol.plan, execution, record=out, executor=executor, in_flight=in_flight
-            )
-            audit = audit_of(
-                result, protocol.decoder, protocol.decode_budget_bytes, execution.threads, executor
-            )
+            workers: dict[str, Any] = {"executor": executor, "in_flight": in_flight}
+            result = execute(protocol.plan, execution, record=out, **workers)
+            budget = protocol.decode_budget_bytes
+            audit = audit_of(result, protocol.decoder, budget, execution.threads, **workers)
     except KeyboardInterrupt as stop:
         say(" ".join(["Stopped.", *getattr(stop, "__notes__", [])]))
         raise

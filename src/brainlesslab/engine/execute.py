@@ -13,6 +13,7 @@ from brainlesslab import checks
 from brainlesslab.analysis.parallel import (
     REMOTE_IN_FLIGHT,
     Mapper,
+    checked_executor,
     finished_map,
     one_blas_thread,
     ordered_map,
@@ -50,10 +51,7 @@ def execute(
     """
     resolved = resolve(plan, execution, streamed=record is not None)
     checks.whole("in_flight", in_flight, 1)
-    if executor is not None and not isinstance(executor, Executor):
-        raise checks.refusal(
-            "executor", executor, "a concurrent.futures.Executor (for Dask, client.get_executor())"
-        )
+    checked_executor(executor)
     workforce = Workforce(resolved, executor, in_flight)
     if record is not None:
         with writing(folder_named("record", record), resolved) as opened:
@@ -81,7 +79,11 @@ class Workforce:
             yield from mapper(self.executor, job, blocks, self._affordable())
             return
         with thread_pool(schedule.threads) as pool:
-            if schedule.blocks_at_once == schedule.threads:
+            if (
+                schedule.threads == 1
+            ):  # handing over to a thread costs a small block a fifth of its time
+                yield from (make(block, work) for block in blocks)
+            elif schedule.blocks_at_once == schedule.threads:
                 yield from mapper(pool, lambda b: make(b, work), blocks, 2 * schedule.threads)
             else:
                 shared = work._replace(threads=schedule.threads, map=pool.map)

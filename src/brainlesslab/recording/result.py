@@ -22,6 +22,7 @@ from brainlesslab.recording.native import block_scores, summary_row
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
 
     from brainlesslab.analysis.dataset import Dataset
 
@@ -106,6 +107,7 @@ class Result(Tabular):
             block.features(point)[:],
             block.labels(label),
             kind="classes",
+            episodes="independent",
             feature_ids=unit_ids(target.count),
             adjacency=network.adjacency() if network else None,
             unit_types=network.unit_types() if network else None,
@@ -128,3 +130,27 @@ class Result(Tabular):
     def summary(self) -> pd.DataFrame:
         """A row per target: its own score with a 95% interval over blocks, and its health."""
         return self.to_frame()
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Each block's native score, with the mean, its interval and chance."""
+        from brainlesslab.recording.plots import plot_native
+
+        return plot_native(self, ax)
+
+    def plot_curve(self, axis: str | None = None, ax: Axes | None = None) -> Axes:
+        """Native scores along a swept setting: by default the one with the most values."""
+        from brainlesslab.recording.plots import plot_native_curve
+
+        return plot_native_curve(self, axis, ax)
+
+    def plot_trial(
+        self,
+        trial_id: int = 0,
+        block_id: int = 0,
+        target_id: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """A probe trial's stimulus and activity. It is replayed if its ticks were not kept."""
+        from brainlesslab.recording.plots import plot_trial
+
+        return plot_trial(self, trial_id, block_id, target_id, ax)

@@ -16,7 +16,6 @@ from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.plots import off_screen
 from brainlesslab.errors import BrainlessError
 from brainlesslab.protocol.specs import NETWORK
-from brainlesslab.recording.plots import plot_native, plot_native_curve, plot_trial
 from brainlesslab.recording.result import Result
 from brainlesslab.report.closed_loop import plot_behaviour
 
@@ -40,9 +39,9 @@ def drawn(caption: str, plot: Callable[[], Axes | None]) -> Figure:
         try:
             ax = plot()
         except BrainlessError as error:  # such as a node that is not installed here
-            return Figure(f"{caption} Not drawn: {error}", "")
+            return Figure(f"{caption} (not drawn: {error})", "")
         if ax is None:
-            return Figure(f"{caption} Not drawn: its node or task is not installed.", "")
+            return Figure(f"{caption} (not drawn: its node or task is not installed)", "")
         with warnings.catch_warnings():
             warnings.filterwarnings(
                 "ignore", "Glyph .* missing"
@@ -54,11 +53,8 @@ def drawn(caption: str, plot: Callable[[], Axes | None]) -> Figure:
 def summary_figures(result: Result, audit: Audit | None) -> list[Figure]:
     axes = result.plan.curve_axes()
     if audit is None:
-        curves = [
-            drawn(f"Native score by {a}.", partial(plot_native_curve, result, a, None))
-            for a in axes
-        ]
-        return [*curves, drawn("Native scores.", partial(plot_native, result, None))]
+        curves = [drawn(f"Native score by {a}.", partial(result.plot_curve, a)) for a in axes]
+        return [*curves, drawn("Native scores.", result.plot)]
     points = audit.settings.points
     if len(result.targets) == 1:
         return [drawn("Accuracy at each point.", audit.plot)]
@@ -97,7 +93,7 @@ def sections(
     yield Section(
         "Example trials",
         "The first trial of the first block. In a raster, dashed lines end the cue and start the response.",
-        [drawn(f"{name}.", partial(_plot_example, result, name)) for name in examples],
+        [drawn(name, partial(_plot_example, result, name)) for name in examples],
     )
     if audit is None:
         return
@@ -106,13 +102,13 @@ def sections(
         "Which units",
         f"How well each unit alone separates the classes at {point} in the first block, as an ANOVA F. "
         "A map describes that one network, and is not a test.",
-        [drawn(f"{name}.", partial(_plot_units, result, name, point, audit)) for name in examples],
+        [drawn(name, partial(_plot_units, result, name, point, audit)) for name in examples],
     )
     if audit.settings.permutations:
         text = "Each block's accuracies with shuffled labels, and the accuracy observed."
         if result.plan.evaluation.blocks > MOST_BLOCKS:
             text += f" The first {MOST_BLOCKS} blocks are shown."
-        nulls = [drawn(f"{name}.", partial(audit.plot_nulls, name)) for name in audit.target_ids]
+        nulls = [drawn(name, partial(audit.plot_nulls, name)) for name in audit.target_ids]
         yield Section("Nulls", text, nulls)
 
 
@@ -130,7 +126,7 @@ def _examples(result: Result) -> list[str]:
 def _plot_example(result: Result, target_id: str) -> Axes | None:
     if result.target(target_id).closed_loop:
         return plot_behaviour(result, target_id)
-    return plot_trial(result, 0, 0, target_id, None)
+    return result.plot_trial(target_id=target_id)
 
 
 def _plot_units(result: Result, target_id: str, point: str, audit: Audit) -> Axes:

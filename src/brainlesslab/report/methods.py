@@ -90,7 +90,7 @@ def _simulation(plan: Plan) -> list[str]:
     for interventions, names in _targets_by(settings, "interventions").items():
         done = " and ".join(f"{each.verb} from tick {each.tick}" for each in interventions)
         sentences.append(f"In {names}, every recorded trial had {done}.")
-    each = f"Each of the {len(settings)} targets" if len(settings) > 1 else "The one target"
+    each = f"Each of the {len(settings)} targets" if len(settings) > 1 else "The run"
     sentences.append(
         f"{each} had {evaluation.blocks:,} blocks of {evaluation.trials_per_block:,} trials (root seed "
         f"{evaluation.root_seed}), with a full reset between trials. {WIRED[evaluation.construction_scope]}"
@@ -120,7 +120,7 @@ def _decoding(audit: Audit) -> list[str]:
         f"{'the correct answer' if spec.decodes_answer else spec.label} from the activity. Each block's "
         f"trials were split once (seed {spec.split_seed}) into {spec.fit_trials:,} for fitting and "
         f"standardising, {spec.validation_trials:,} for choosing the penalty "
-        f"({_values(spec.lambdas)}) and {spec.evaluation_trials:,} for evaluation. Chance is the "
+        f"(from {listed(map(spelt, spec.lambdas), 50)}) and {spec.evaluation_trials:,} for evaluation. Chance is the "
         "accuracy of always giving the fit trials' commoner label."
     ]
     if any(result.ceiling_accuracy is not None for result in audit):
