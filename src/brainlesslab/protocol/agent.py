@@ -113,7 +113,8 @@ def _by_address(function: Any, *arguments: Any) -> Any:
 
 @cache
 def _pointer(function: Any, types: tuple[Any, ...]) -> Any:
-    return numba.types.CompileResultWAP(function.get_compile_result(numba.void(*types)))
+    function.compile(types)  # by a tuple, as a call does, or the disk cache would hold it twice
+    return numba.types.CompileResultWAP(function.overloads[types])
 
 
 @kernel
