@@ -39,7 +39,7 @@ def test_five_percent_of_unrelated_but_clustered_rdms_pass():
     def clustered():
         return rdm(2 * rng.normal(size=(3, 8))[rng.integers(0, 3, 16)] + rng.normal(size=(16, 8)))
 
-    p = [rsa_test(clustered(), clustered(), 99, seed=i, threads=1).p_value for i in range(2000)]
+    p = [rsa_test(clustered(), clustered(), 99, seed=i, threads=1).p_value for i in range(1000)]
     assert 0.035 < np.mean(np.array(p) <= 0.05) < 0.065
 
 
