@@ -16,6 +16,7 @@ from .errors import BudgetError as BudgetError
 from .errors import DataError as DataError
 from .errors import RecordError as RecordError
 from .errors import SpecError as SpecError
+from .nodes.base import Footprint as Footprint
 from .nodes.base import Learning as Learning
 from .nodes.base import Network as Network
 from .nodes.base import Node as Node

@@ -30,7 +30,7 @@ def _span(value: Any, low: float, high: float) -> str:
     return f" of at least {low:,}" if low > -math.inf else ""
 
 
-def whole(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
+def whole(name: str, value: object, low: int = 0, high: float = 2**63 - 1) -> int:
     """An integer from `low` to `high`. True and 3.0 are refused."""
     is_integer = isinstance(value, int | np.integer) and not isinstance(value, bool)
     if is_integer and low <= (number := int(value)) <= high:  # type: ignore[call-overload]

@@ -73,12 +73,15 @@ class Registry(Mapping[str, type[C]], Generic[C]):
     def __len__(self) -> int:
         return len(list(iter(self)))
 
+    def find(self, kind: str) -> type[C]:
+        if kind not in self:
+            raise SpecError(unknown_name(self.noun, kind, self))
+        return self[kind]
+
     def make(self, kind: object, settings: object) -> C:
         """An instance from a name, a class or another instance, with `settings` applied."""
         if isinstance(kind, str):
-            if kind not in self:
-                raise SpecError(unknown_name(self.noun, kind, self))
-            cls, given = self[kind], {}
+            cls, given = self.find(kind), {}
         elif isinstance(kind, self.base):
             cls, given = self._checked(type(kind)), kind.settings()
         else:

@@ -50,7 +50,9 @@ def test_intervals_cover_all_or_nothing_blocks(blocks, share):
     target = ResolvedTarget("t", "own", "sorn", 1, 1, 1, False, (0, 1), "", "")
 
     def native(scores):
-        row = summary_row(target, [{"score": score, "chance": 0.5, "repeated": 1} for score in scores])
+        row = summary_row(
+            target, [{"score": score, "chance": 0.5, "repeated": 1} for score in scores]
+        )
         return row["low"], row["high"]
 
     for three in ([0, 1 - share, share], [share / 2, 1 - share, share / 2], [1 - share, 0, share]):
@@ -149,3 +151,19 @@ def test_findings_name_a_silent_class_a_leak_an_unused_code_and_an_edge_penalty(
     assert kinds(bl.decode(*by_hand(faint, labels), permutations=0))["penalty_edge"].startswith(
         "100 "
     )
+
+
+def test_a_policy_is_no_exception_to_a_finding_and_is_known_in_loose_trials_too():
+    noisy = composition(node={"noise_sd": 0.05})
+    targets = dict.fromkeys("abc", noisy) | {"oracle": bl.Target(noisy, "oracle")}
+    result = bl.execute(bl.compare(targets, evaluation=bl.EvaluationSpec(2, 80)))
+    audit = bl.decode(result, **SMALL)
+    assert "at cue_end in every network" in audit.sentences(audit.findings())[0]
+    assert audit == bl.decode(list(result.events), list(result.probe_trials), **SMALL)
+
+
+@pytest.mark.parametrize("rounds", [0, 10])
+def test_too_few_shuffles_give_no_verdict(rounds):
+    audit = bl.decode(bl.execute(make_plan()), permutations=rounds, **SMALL)
+    assert not {"decodable", "not_shown"} & kinds(audit).keys()
+    assert np.isnan(audit[0].p_value) == (rounds == 0)

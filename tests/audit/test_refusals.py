@@ -1,5 +1,6 @@
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 from builders import SMALL, by_hand, coins, make_plan
 
@@ -100,3 +101,24 @@ def test_a_run_that_cannot_be_decoded_says_why():
     assert "Did you mean 'cue'" in message(make_plan(), label="cues")
     assert "Did you mean 'cue_end'" in message(make_plan(), points=["cueend"])
     assert "two classes" in message(make_plan(options={"delays": [1, 2, 3]}), label="delay")
+
+
+@pytest.mark.parametrize("value", [None, float("nan"), pd.NA, pd.Timestamp(0), (1, 2)])
+def test_a_label_that_is_not_a_number_or_text_is_refused(given, value):
+    events, trials = given
+    trials = [
+        attrs.evolve(t, variables={"v": value if t.trial_id == 5 else t.trial_id % 2})
+        for t in trials
+    ]
+    assert TRIAL in refused(events, trials, label="v")
+    events[15] = attrs.evolve(events[15], label=value)
+    assert TRIAL in refused(events, trials)
+
+
+def test_blocks_of_a_target_must_share_their_two_classes():
+    events, trials = [], []
+    for block, names in enumerate(["ab", "bc"]):
+        more = by_hand(np.zeros((80, 1)), coins(80), block)
+        events += more[0]
+        trials += [attrs.evolve(t, variables={"v": names[t.trial_id % 2]}) for t in more[1]]
+    assert "values a, b, c" in refused(events, trials, label="v")

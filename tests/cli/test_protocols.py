@@ -98,3 +98,9 @@ def test_a_study_prints_contrasts_against_its_first_target(cli, protocol):
         "Differences in accuracy from blind_input"
         in cli("run", path, "--against", "blind_input").out
     )
+
+
+def test_two_values_of_a_number_are_a_contrast_and_three_are_a_curve(cli, protocol):
+    for values, contrasted in (("[0, 5]", True), ("[0, 1, 2]", False)):
+        path = protocol(("[execution]", f"[sweep]\ndevelopment_trials = {values}\n[execution]"))
+        assert ("Differences in accuracy" in cli("run", path).out) == contrasted

@@ -1,7 +1,9 @@
 import hashlib
 import os
+import signal
 import subprocess
 import sys
+import threading
 import tracemalloc
 
 import attrs
@@ -225,3 +227,36 @@ def test_progress_goes_to_standard_error_when_asked(capsys):
     bl.execute(make_plan(), progress=True)
     out, err = capsys.readouterr()
     assert (out, "Simulating" in err) == ("", True)
+
+
+def test_many_task_variables_count_toward_the_cost():
+    options = {"distractors": 300, "distractor_ticks": 1, "delay": 700}
+    plan, summary = (
+        make_plan("recall_interference", options, count=3, trials=640),
+        bl.ExecutionSpec("summary"),
+    )
+    real = bl.execute(plan, summary).blocks[0].nbytes
+    assert real <= bl.resolve(plan, summary).cost.recording_bytes <= 1.3 * real
+
+
+def test_a_plan_that_mixes_kinds_of_task_has_the_probe_targets_events():
+    loop = bl.CompositionSpec("sorn", "reversal_adaptation", 5)
+    result = bl.execute(
+        bl.compare({"loop": loop, "probe": composition()}, evaluation=bl.EvaluationSpec(2, 1))
+    )
+    assert [(event.target_id, event.block_id) for event in result.events[::3]] == [
+        ("probe", 0),
+        ("probe", 1),
+    ]
+    assert len(result.probe_trials) == 4
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGINT to send")
+def test_ctrl_c_stops_blocks_that_would_run_for_hours():
+    bl.execute(make_plan())
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        bl.execute(
+            make_plan(count=500, blocks=2, development_trials=10**7), bl.ExecutionSpec(threads=2)
+        )

@@ -126,3 +126,28 @@ def test_builders_give_readable_ids():
 def test_options_that_depend_on_each_other_are_swept_together():
     axes = {"task.pulse_count": [10], "task.evidence_fraction": [0.2]}
     assert len(bl.sweep(composition("evidence_accumulation"), axes).targets) == 1
+
+
+def test_a_kind_swept_by_name_keeps_the_settings_that_it_shares():
+    base = composition(node={"noise_sd": 0.01, "eta_ip": 0}, options={"cue_ticks": 3})
+    swept = bl.sweep(
+        base, {"node": ["sorn", "esn"], "task": ["delayed_cue", "delayed_xor"]}
+    ).targets
+    assert swept["node=sorn,task=delayed_cue"].composition == base
+    other = swept["node=esn,task=delayed_xor"].composition
+    assert other.node == bl.NodeSpec("esn", {"noise_sd": 0.01})
+    assert other.task == bl.TaskSpec("delayed_xor", {"cue_ticks": 3})
+
+
+def test_a_sweep_cannot_undo_what_tells_targets_apart():
+    with pytest.raises(bl.SpecError, match="already differ in interventions"):
+        bl.sweep(bl.ablate(composition(), ["blind_input"]), {"interventions": [[]]})
+
+
+def test_ablate_times_verbs_in_every_form_and_ids_hide_rounding():
+    verbs = [{"verb": "blind_input"}, bl.Intervention("shuffle_input", 1)]
+    assert list(bl.ablate(composition(), verbs, tick=8).targets)[1:] == [
+        "blind_input@8",
+        "shuffle_input@1",
+    ]
+    assert list(bl.sweep(composition(), {"input_gain": [0.1 + 0.2]}).targets) == ["input_gain=0.3"]

@@ -119,3 +119,15 @@ def test_plots_draw_the_audits_own_numbers_on_labelled_axes():
         result.plot_curve(),
     ]
     assert all(ax.get_xlabel() for ax in drawn)
+
+
+def test_an_audit_of_a_run_with_the_same_names_is_refused(tmp_path):
+    visible = bl.decode(bl.execute(make_plan()), **SETTINGS)
+    hidden = bl.execute(make_plan(options={"cue_mode": "hidden"}))
+    with pytest.raises(bl.DataError, match="was not decoded from"):
+        bl.write_report(hidden, tmp_path / "report.html", audit=visible)
+
+
+def test_the_example_trial_shows_the_input_as_received():
+    ax = bl.execute(make_plan(interventions=[bl.Intervention("blind_input", 3)])).plot_trial()
+    assert np.flatnonzero(ax.images[0].get_array().any(axis=0)).tolist() == [0, 1, 2]

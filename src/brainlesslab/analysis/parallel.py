@@ -2,9 +2,17 @@
 
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache, partial
 from itertools import islice
@@ -40,10 +48,27 @@ def one_blas_thread() -> AbstractContextManager[object]:
     return _libraries(len(sys.modules)).limit(limits=1)  # type: ignore[no-any-return]
 
 
+_worker = threading.local()
+
+
 @contextmanager
 def thread_pool(threads: int) -> Iterator[Executor]:
-    with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        yield pool
+    """Threads whose jobs stop at their next `checkpoint` once an error or Ctrl-C leaves the pool."""
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(
+        threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned)
+    )
+    with one_blas_thread(), pool:
+        try:
+            yield pool
+        except BaseException:
+            abandoned.set()
+            raise
+
+
+def checkpoint() -> None:
+    if hasattr(_worker, "abandoned") and _worker.abandoned.is_set():
+        raise CancelledError
 
 
 def ordered_map(

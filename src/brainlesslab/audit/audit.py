@@ -162,8 +162,13 @@ class Audit(Tabular, Sequence[DecoderResult]):
         """What the audit shows, and what could mislead in it."""
         return find(list(self._groups.values()), self.settings.lambdas)
 
+    def sentences(self, findings: Sequence[Finding]) -> list[str]:
+        """The findings in words, a sentence for each kind."""
+        examined = dict.fromkeys(each.target_id for each in self if not each.control_policy)
+        return sentences(findings, list(examined), len(self.target_ids))
+
     def plot(self, point: str | None = None, ax: Axes | None = None) -> Axes:
-        """Each block's accuracy, with the mean and its interval, chance, ceiling and native accuracy."""
+        """Each block's accuracy, their mean and interval, chance, ceiling and native accuracy."""
         from brainlesslab.audit.plots import plot_summary
 
         return plot_summary(self, point, ax)
@@ -185,7 +190,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
     def tables(self) -> list[Table]:
         findings = self.findings()
         hidden = dict.fromkeys(attrs.fields_dict(Finding))
-        notes = [f"* {sentence}" for sentence in sentences(findings, self.target_ids)] or ["None."]
+        notes = [f"* {sentence}" for sentence in self.sentences(findings)] or ["None."]
         listing = Table.of_rows(
             "findings", map(attrs.asdict, findings), "Findings", notes, headings=hidden
         )

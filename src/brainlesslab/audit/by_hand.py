@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.audit.observed import Observed, check_scope, check_trial_count, place
+from brainlesslab.audit.observed import Observed, check_scope, check_trial_count, place, two_classes
 from brainlesslab.errors import DataError, listed, unknown_name
 from brainlesslab.protocol.decoder import DecoderSpec
 from brainlesslab.recording.events import ProbeEvent, ProbeTrial
@@ -51,7 +51,14 @@ def _checked(items: Iterable[Any], cls: type[Item], name: str) -> Iterable[Any]:
                 raise DataError(
                     f"{_where(item)}: IDs must be whole numbers from 0, not {number!r}."
                 )
+        if not isinstance(item.target_id, str):
+            raise DataError(f"{_where(item)}: target_id must be text, not {item.target_id!r}.")
         yield item
+
+
+def _check_class(item: Item, name: str, value: object) -> None:
+    if not isinstance(value, str | numbers.Real | np.bool_) or value != value:
+        raise DataError(f"the {name} of {_where(item)} is {value!r}, but must be a number or text.")
 
 
 def from_objects(
@@ -85,6 +92,11 @@ def from_objects(
             _check_trials(own, spec)
             _check_events(own, observations, spec)
             observed.append(_observed(own, observations, spec))
+        two_classes(
+            np.concatenate([each.labels for each in observed[-len(blocks) :]]),
+            f'"{target_id}"',
+            spec,
+        )
     return observed
 
 
@@ -129,8 +141,11 @@ def _check_trials(trials: Sequence[ProbeTrial], spec: DecoderSpec) -> None:
             raise DataError(
                 f"{where} is incomplete: its native_score is {trial.native_score!r}, not 0 to 1."
             )
+        if not (isinstance(trial.ceilings, Mapping) and isinstance(trial.variables, Mapping)):
+            raise DataError(f"the ceilings and variables of {where} must be dicts, if empty ones.")
         for point, ceiling in trial.ceilings.items():
-            if ceiling is not None and not _is_share(ceiling):
+            unknown = ceiling is None or (isinstance(ceiling, float) and math.isnan(ceiling))
+            if not (unknown or _is_share(ceiling)):
                 raise DataError(
                     f"{where} has the ceiling {ceiling!r} at {point}, not None or 0 to 1."
                 )
@@ -139,8 +154,7 @@ def _check_trials(trials: Sequence[ProbeTrial], spec: DecoderSpec) -> None:
                 raise DataError(
                     f"{where}: {unknown_name('task variable', spec.label, trial.variables)}"
                 )
-            if (value := trial.variables[spec.label]) is None or value != value:
-                raise DataError(f"{where} has no value for {spec.label}.")
+            _check_class(trial, spec.label, trial.variables[spec.label])
     check_trial_count(len(trials), place(trials[0].target_id, trials[0].block_id), spec)
 
 
@@ -155,14 +169,16 @@ def _check_events(
                     f"{listed(points) or 'none'}). Add the event, or pass the points that you have."
                 )
         own = list(points.values())
+        for event in own:
+            _check_class(event, "label", event.label)
         if len(labels := {event.label for event in own}) > 1:
             raise DataError(
                 f"{_where(trial)} has different labels at its points: {listed(labels)}."
             )
         if spec.decodes_answer and own[0].label not in (LEFT, RIGHT):
             raise DataError(
-                f"{_where(trial)} has the label {own[0].label!r}, but labels are 1 (left) and 2 (right). "
-                "For more classes, use analysis.cross_decode."
+                f"{_where(trial)} has the label {own[0].label!r}, but labels are 1 (left) and 2 "
+                "(right). For more classes, use analysis.cross_decode."
             )
         _check_same([trial, *own], "task", "an event belongs to its trial's task")
     events = [points[point] for points in observations for point in spec.points]
@@ -208,4 +224,5 @@ def _observed(
             p: np.array([t.ceilings.get(p, math.nan) for t in trials], dtype=float)
             for p in spec.points
         },
+        first.control_policy,
     )

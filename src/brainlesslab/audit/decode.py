@@ -117,7 +117,7 @@ def audit_block(block: Observed, spec: DecoderSpec, rounds_at_once: int) -> list
             native_accuracy=float(block.native_scores[tested].mean()) if own_answer else None,
             constant_accuracy=split.constant_accuracy,
             ceiling_accuracy=round(ceiling, 12) if own_answer and np.isfinite(ceiling) else None,
-            corrected_p_value=permutation_p(correct, best_null),
+            corrected_p_value=permutation_p(correct, best_null) if spec.permutations else None,
             distinct_patterns=len(np.unique(found.first)),
             seen_fraction=found.seen_fraction(split),
             classes=(split.classes[0].item(), split.classes[1].item()),

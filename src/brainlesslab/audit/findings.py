@@ -24,9 +24,9 @@ MEANINGS = {
     "not_shown": "Mean accuracy cannot be told from that of shuffled labels",
     "unused": "The label is decodable, yet the controller's own answers cannot be told from chance, "
     "and decodable never means used",
-    "silent": "The network is silent, so accuracy reflects which trials died out, and chance does "
-    "not mean that the weights have lost the cue",
-    "saturated": "The network is saturated, with nearly every unit fully active",
+    "silent": "Some blocks fall silent. There, accuracy reflects which trials died out, and chance "
+    "does not mean that the weights have lost the cue",
+    "saturated": "Some blocks saturate, with nearly every unit fully active",
     "seen": "Most evaluation patterns also occur among the fit trials, so accuracy shows that a few "
     "fixed trajectories differ, not that a memory withstands noise",
     "penalty_edge": "The strictly best penalty lies at an end of the grid, so wider lambdas may decode "
@@ -61,22 +61,23 @@ def find(groups: Sequence[Blocks], lambdas: Sequence[float]) -> list[Finding]:
     return sorted(found, key=lambda finding: list(MEANINGS).index(finding.kind))
 
 
-def sentences(findings: Iterable[Finding], target_ids: Sequence[str]) -> list[str]:
-    """A sentence for each kind of finding. It gives the evidence where the places are few."""
+def sentences(findings: Iterable[Finding], examined: Sequence[str], targets: int) -> list[str]:
+    """A sentence for each kind of finding. `examined` are the `targets` that are not policies."""
+    everyone = "every target" if len(examined) == targets else "every network"
     kinds: dict[str, dict[str, list[Finding]]] = {}
     for each in findings:
         kinds.setdefault(each.kind, {}).setdefault(each.point, []).append(each)
 
     def where(own: list[Finding]) -> str:
-        if len(target_ids) == 1:
+        if targets == 1:
             return f"({own[0].evidence})"
-        if len(own) <= FEW:
-            return "in " + ", ".join(f'"{each.target_id}" ({each.evidence})' for each in own)
+        if len(own) <= FEW or own[0].kind in ("leak", "silent", "saturated"):
+            return "in " + listed((f'"{each.target_id}" ({each.evidence})' for each in own), FEW)
         named = {each.target_id: f'"{each.target_id}"' for each in own}
-        others = [f'"{name}"' for name in target_ids if name not in named]
+        others = [f'"{name}"' for name in examined if name not in named]
         if len(others) <= FEW:
-            return f"in every target but {' and '.join(others)}" if others else "in every target"
-        return f"in {listed(named.values(), FEW + 1)}"
+            return f"in {everyone} but {' and '.join(others)}" if others else f"in {everyone}"
+        return f"in {len(own)} of {len(examined)} targets, such as {named[own[0].target_id]}"
 
     return [
         f"{MEANINGS[kind]}: {'; '.join(f'at {point} {where(own)}' for point, own in points.items())}."
@@ -97,7 +98,7 @@ def _examine(
         yield "leak", f"{accuracy:.3f} against {ceiling:.3f}"
     if blocks[0].control_policy:
         return
-    if len(best_null):
+    if (1 + len(best_null)) * LEVEL >= 1:  # or no p could reach the level
         p_value = permutation_p(accuracy, best_null)
         yield (
             "decodable" if p_value <= LEVEL else "not_shown",

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, BoolArray
+from brainlesslab.analysis.parallel import checkpoint
 from brainlesslab.analysis.permutation import shuffles
 from brainlesslab.analysis.ridge import ZERO, Features, Ridge
 from brainlesslab.audit.observed import Split
@@ -65,6 +66,7 @@ def fit_point(features: Features, split: Split, rounds: Rounds, spec: DecoderSpe
     validation, evaluation = np.split(ridge.test_loadings, [n_validation])
     control, null = np.empty((2, len(rounds.fit)), dtype=np.min_scalar_type(n_evaluation))
     for start in range(0, len(rounds.fit), rounds.at_once):
+        checkpoint()
         now = slice(start, start + rounds.at_once)
         signs = np.unpackbits(rounds.fit[now], axis=1, count=n_fit).view(np.int8) * 2 - 1
         projected = signs.astype(float) @ ridge.fit_loadings

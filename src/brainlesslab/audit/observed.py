@@ -78,6 +78,16 @@ def check_scope(scope: str, where: str) -> None:
         )
 
 
+def two_classes(labels: Array, where: str, spec: DecoderSpec) -> Array:
+    classes = np.unique(labels)
+    if len(classes) > 2:
+        raise DataError(
+            f"{spec.label} takes the values {listed(classes)} in {where}, but the audit decodes two "
+            "classes. For more, use analysis.cross_decode."
+        )
+    return classes
+
+
 def split_rows(block_id: int, spec: DecoderSpec) -> list[IntArray]:
     """One split per block ID, so that all points and targets share it."""
     [order] = shuffles(generator(spec.split_seed, block_id), np.arange(sum(spec.sizes)), 1)
@@ -87,19 +97,14 @@ def split_rows(block_id: int, spec: DecoderSpec) -> list[IntArray]:
 def split_block(labels: Array, target_id: str, block_id: int, spec: DecoderSpec) -> Split:
     where = place(target_id, block_id)
     check_trial_count(len(labels), where, spec)
-    classes = np.unique(labels)
-    if len(classes) > 2:
-        raise DataError(
-            f"{spec.label} takes the values {listed(classes)} in {where}, but the audit decodes two "
-            "classes. For more, use analysis.cross_decode."
-        )
+    classes = two_classes(labels, where, spec)
     parts = split_rows(block_id, spec)
     left = labels == classes[0]
     for name, rows in zip(SPLITS, parts, strict=True):
         if left[rows].all() or not left[rows].any():
             raise DataError(
-                f"every {name} trial of {where} has {spec.label or 'label'} {labels[rows[0]]}, but each "
-                "split needs both classes. Use larger splits, or a label that varies."
+                f"every {name} trial of {where} has {spec.label or 'label'} {labels[rows[0]]}, but "
+                "each split needs both classes. Use larger splits, or a label that varies."
             )
     return Split(parts[0], parts[1], parts[2], classes, left)
 

@@ -92,8 +92,8 @@ def decode_over_time(
     ticks = np.arange(extents[:, 0].max(), extents[:, 1].min())
     if generalise and (needed := 8 * count * len(ticks) ** 2) > MAX_GENERALISATION_BYTES:
         raise BudgetError(
-            f"the generalisation matrices of {len(ticks):,} ticks would take {size(needed)}, and the "
-            f"limit is {size(MAX_GENERALISATION_BYTES)}. Pass generalise=False."
+            f"generalising over {len(ticks):,} ticks would take {size(needed)}, and the limit is "
+            f"{size(MAX_GENERALISATION_BYTES)}. Pass generalise=False."
         )
     decoders = 8 * (target.count + 2 * spec.evaluation_trials) * DECODERS_AT_ONCE
     allowed = allowance(target.count, spec, threads, memory_budget_bytes, decoders * generalise)
@@ -181,7 +181,9 @@ def _block_course(
                         intercepts[: held + 1],
                     )
     accuracy = correct / spec.evaluation_trials
-    p_values = np.array([permutation_p(each, best_null) for each in correct])
+    p_values = np.array(
+        [permutation_p(each, best_null) if spec.permutations else np.nan for each in correct]
+    )
     return BlockCourse(accuracy, p_values, generalisation, seen, split.constant_accuracy)
 
 

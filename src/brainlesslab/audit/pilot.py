@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
@@ -61,7 +62,7 @@ def pilot(protocol: Protocol, resolved: ResolvedPlan) -> Table:
                 at_once = min(cores, allowed.threads, len(resolved.blocks))
                 seconds["decoding"] += blocks * len(stratum) * decoding / at_once
     seconds["total"] = sum(seconds.values())
-    columns = {
+    columns: dict[str, list[Any]] = {
         "step": list(seconds),
         "seconds": [float(f"{each:.2g}") for each in seconds.values()],
     }

@@ -1,5 +1,7 @@
 """Figures of an audit and of a time course."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -51,7 +53,7 @@ def plot_curve(audit: Audit, plan: Plan, axis: str | None, point: str, ax: Axes 
 
 
 def plot_nulls(audit: Audit, target_id: str, ax: Axes | None) -> Axes:
-    """For each point and block, the null's histogram on a line of its own, and the observed accuracy."""
+    """A line for each point and block: the null's histogram, and the observed accuracy."""
     if not audit.settings.permutations:
         raise DataError("this audit shuffled no labels, so it has no null to draw.")
     points, trials = audit.settings.points, audit.settings.evaluation_trials
@@ -91,7 +93,13 @@ def plot_course(course: TimeCourse, ax: Axes | None) -> Axes:
     }
     ax.plot(ticks, course.accuracy[:MOST_BLOCKS].T, color=COLOURS[5], linewidth=0.5, alpha=0.6)
     ax.fill_between(ticks, rows["low"], rows["high"], color=COLOURS[0], alpha=0.15, linewidth=0)
-    ax.plot(ticks, rows["accuracy"], color=COLOURS[0], linewidth=2, label="mean, 95%")
+    ax.plot(
+        ticks,
+        rows["accuracy"],
+        color=COLOURS[0],
+        linewidth=2,
+        label="mean" + ", 95%" * (len(course.accuracy) > 1),
+    )
     scores.reference_lines(ax, ticks, rows["chance"], course.ceiling)
     floor = min(0.4, course.accuracy.min() - 0.03)
     if (most := 2 * rows["significant_blocks"] > len(course.accuracy)).any():
@@ -113,14 +121,9 @@ def plot_generalisation(course: TimeCourse, ax: Axes | None) -> Axes:
     if course.generalisation is None:
         raise DataError("this time course has no generalisation matrix. Pass generalise=True.")
     span = (course.ticks[0] - 0.5, course.ticks[-1] + 0.5)
-    style = {
-        "cmap": "RdBu_r",
-        "vmin": 0,
-        "vmax": 1,
-        "origin": "lower",
-        "aspect": "auto",
-        "extent": span * 2,
-    }
-    ax = heatmap(course.generalisation.mean(axis=0), "mean accuracy", ax=ax, **style)  # type: ignore[arg-type]
+    style: dict[str, Any] = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1, "origin": "lower"}
+    mean = course.generalisation.mean(axis=0)
+    ax = heatmap(mean, "mean accuracy", ax=ax, extent=span * 2, aspect="auto", **style)
+    ax.locator_params(integer=True)
     ax.set(xlabel=f"test {_tick_name(course)}", ylabel=f"train {_tick_name(course)}")
     return ax

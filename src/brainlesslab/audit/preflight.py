@@ -29,6 +29,12 @@ def prepare(path: Path, threads: int | None, *, streamed: bool) -> tuple[Protoco
             protocol, execution=attrs.evolve(protocol.execution, threads=threads)
         )
     resolved = resolve(protocol.plan, protocol.execution, streamed=streamed)
+    kinds = {target.closed_loop for target in resolved.targets}
+    if len(kinds) > 1 and protocol.execution.recording != "summary":
+        raise DataError(
+            "the plan mixes probe tasks, which are decoded, with closed-loop tasks, which cannot be. "
+            'Run them apart, or set recording = "summary" for native scores alone.'
+        )
     if is_audited(resolved.targets, protocol.execution.recording):
         _check_decodable(protocol, resolved)
     return protocol, resolved

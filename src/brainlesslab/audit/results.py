@@ -46,7 +46,7 @@ class DecoderResult:
     )  # the controller's own answer; None when decoding another variable
     constant_accuracy: float  # always answering the fit trials' majority
     ceiling_accuracy: float | None  # an ideal observer of the inputs so far
-    corrected_p_value: float  # over the block's points, by the maximum statistic
+    corrected_p_value: float | None  # over the block's points, by the maximum statistic
     distinct_patterns: int
     seen_fraction: float  # evaluation trials whose exact features are among the fit trials
     classes: tuple[Any, Any] = attrs.field(repr=False)  # the labels called left and right
@@ -79,7 +79,11 @@ class DecoderResult:
 
     @property
     def p_value(self) -> float:
-        return permutation_p(self.accuracy, self.null_accuracies)
+        return (
+            permutation_p(self.accuracy, self.null_accuracies)
+            if len(self.null_correct)
+            else math.nan
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The null's histogram, with the observed accuracy marked."""

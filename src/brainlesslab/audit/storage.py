@@ -52,7 +52,7 @@ def save_audit(audit: Audit, record: Source) -> Path:
     """
     checks.instance("audit", audit, Audit)
     record = as_record(record)
-    _check_made_from(audit, record)
+    check_made_from(audit, record)
     blocks = list(dict.fromkeys((result.target_id, result.block_id) for result in audit))
     ending, folder = _ending(audit.settings, blocks), record.folder / AUDITS
     head = {
@@ -81,7 +81,7 @@ def keep_audit(audit: Audit, record: Record) -> None:
         save_audit(audit, record)
 
 
-def _check_made_from(audit: Audit, record: Record) -> None:
+def check_made_from(audit: Audit, record: Result) -> None:
     """Names can agree by chance, so each target's last scaler is worked out again."""
     for result in {result.target_id: result for result in audit}.values():
         where = f'block {result.block_id} of "{result.target_id}"'
@@ -95,8 +95,8 @@ def _check_made_from(audit: Audit, record: Record) -> None:
             same = False
         if not same:
             raise DataError(
-                f"the audit's {where} was not decoded from {record.folder}. Store an audit in the "
-                "record that it was made from."
+                f"the audit's {where} was not decoded from {record.folder or 'this result'}. Use an "
+                "audit only with the run that it was made from."
             )
 
 

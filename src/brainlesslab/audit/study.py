@@ -22,7 +22,9 @@ def reference_of(plan: Plan, against: str | None = None) -> str | None:
         checks.choice("target", against, plan.targets)
     if len(plan.targets) == 1:
         return None
-    return against or (None if plan.curve_axes() else next(iter(plan.targets)))
+    differences = plan.differences()
+    is_curve = any(len(set(differences[axis].values())) > 2 for axis in plan.curve_axes())
+    return against or (None if is_curve else next(iter(plan.targets)))
 
 
 def audit_of(

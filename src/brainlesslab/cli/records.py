@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from brainlesslab.cli.output import Json, say, show
+from brainlesslab.cli.output import Json, Threads, say, show
 from brainlesslab.cli.run import Against
 
 RecordPath = Annotated[Path, typer.Argument(metavar="RECORD", help="A folder from `run --out`.")]
@@ -30,11 +30,18 @@ def report(
         Path | None, typer.Option(metavar="FILE", help="In place of report.html in the record.")
     ] = None,
     against: Against = None,
+    memory_budget_bytes: Annotated[
+        int | None, typer.Option(metavar="N", help="For any decoding that the report needs.")
+    ] = None,
+    threads: Threads = None,
 ) -> None:
     """Write a record's report: one HTML file that needs nothing else."""
+    from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES
     from brainlesslab.report.page import write_report
 
-    say(f"Wrote {write_report(path, out, against=against)}")
+    budget = DECODE_BUDGET_BYTES if memory_budget_bytes is None else memory_budget_bytes
+    written = write_report(path, out, against=against, memory_budget_bytes=budget, threads=threads)
+    say(f"Wrote {written}")
 
 
 def export(

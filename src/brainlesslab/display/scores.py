@@ -1,6 +1,6 @@
 """Figures of scores over blocks: a dot per block, their mean and interval, and the references."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from brainlesslab.display.plots import COLOURS, GREY, axes, label
 
 MARKERS = "os^Dv<>"
 LONGEST_LABEL = 44
+MOST_BANDS = 4  # more would hide the curves
 _REFERENCES = {
     "chance": {"marker": "|", "color": GREY, "markersize": 14},
     "ceiling": {"marker": "|", "color": "black", "markersize": 14, "markeredgewidth": 2.5},
@@ -24,10 +25,19 @@ class Estimate(NamedTuple):
     high: float
 
 
-def short(text: str) -> str:
-    """A label that leaves room for the plot. IDs tend to differ at their ends."""
+def short(texts: Collection[str]) -> list[str]:
+    """Labels that leave room for the plot, numbered if cutting has made any alike."""
     half = LONGEST_LABEL // 2
-    return label(text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[-half:]}")
+    cut = [
+        text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[-half:]}" for text in texts
+    ]
+    if len(set(cut)) < len(cut):
+        cut = [f"{text} #{number}" for number, text in enumerate(cut, start=1)]
+    return [label(text) for text in cut]
+
+
+def mean_label(estimates: Iterable[Estimate]) -> str:
+    return "mean" if all(np.isnan(each.low) for each in estimates) else "mean, 95%"
 
 
 def legend_below(ax: Axes, columns: int) -> None:
@@ -62,11 +72,19 @@ def dot_plot(
     _, lows, highs = zip(*rows.values(), strict=True)
     ax.hlines(places, lows, highs, color=COLOURS[0], linewidth=1.5, zorder=3)
     means = [np.mean(row.blocks) for row in rows.values()]
-    ax.plot(means, places, "o", color=COLOURS[0], markersize=5, zorder=4, label="mean, 95%")
+    ax.plot(
+        means,
+        places,
+        "o",
+        color=COLOURS[0],
+        markersize=5,
+        zorder=4,
+        label=mean_label(rows.values()),
+    )
     for name, values in references.items():
         if not np.isnan(values).all():
             ax.plot(values, places, linestyle="", label=name, **_REFERENCES[name])  # type: ignore[arg-type]
-    ax.set_yticks(places, [short(name) for name in rows])
+    ax.set_yticks(places, short(rows))
     ax.set(xlabel=label(measure), ylim=(len(rows) - 0.5, -0.5))
     ax.grid(axis="x", color="#EEEEEE")
     legend_below(ax, 5)
@@ -81,15 +99,18 @@ def curve_plot(
 ) -> Axes:
     """A line with its band for each named curve, and a dot for each block."""
     ax = axes(ax, (5.6, 3.9 + 0.1 * len(curves)))
-    for number, (name, curve) in enumerate(curves.items()):
+    for number, (name, curve) in enumerate(zip(short(curves), curves.values(), strict=True)):
         colour, x = COLOURS[number % len(COLOURS)], sorted(curve)
         blocks, lows, highs = zip(*(curve[each] for each in x), strict=True)
         marker = MARKERS[(number + number // len(COLOURS)) % len(MARKERS)]
-        ax.fill_between(x, lows, highs, color=colour, alpha=0.12, linewidth=0)
+        if len(curves) <= MOST_BANDS:
+            ax.fill_between(x, lows, highs, color=colour, alpha=0.12, linewidth=0)
+        else:
+            ax.vlines(x, lows, highs, color=colour, alpha=0.5, linewidth=0.8)
         dots = np.repeat(x, list(map(len, blocks))), np.concatenate(blocks)
         ax.plot(*dots, ".", color=colour, alpha=0.4, markersize=3)
         means = list(map(np.mean, blocks))
-        ax.plot(x, means, marker=marker, color=colour, markersize=4.5, zorder=3, label=short(name))
+        ax.plot(x, means, marker=marker, color=colour, markersize=4.5, zorder=3, label=name)
     values = sorted({x for curve in curves.values() for x in curve})
     positive = [x for x in values if x > 0]
     if values[0] >= 0 and len(positive) > 2 and positive[-1] >= 2 * len(positive) * positive[0]:
@@ -101,7 +122,8 @@ def curve_plot(
     return ax
 
 
-def reference_lines(ax: Axes, x: ArrayLike, chance: ArrayLike, ceiling: ArrayLike) -> None:
+def reference_lines(ax: Axes, x: ArrayLike, chance: ArrayLike, *ceilings: ArrayLike) -> None:
     ax.plot(x, chance, "--", color=GREY, linewidth=1, label="chance")
-    if not np.isnan(ceiling).all():
-        ax.plot(x, ceiling, ":", color="black", linewidth=1.2, label="ceiling")
+    known = [ceiling for ceiling in ceilings if not np.isnan(ceiling).all()]
+    for number, ceiling in enumerate(known):
+        ax.plot(x, ceiling, ":", color="black", linewidth=1.2, label="" if number else "ceiling")

@@ -79,9 +79,7 @@ class Workforce:
             yield from mapper(self.executor, job, blocks, self._affordable())
             return
         with thread_pool(schedule.threads) as pool:
-            if (
-                schedule.threads == 1
-            ):  # handing over to a thread costs a small block a fifth of its time
+            if schedule.threads == 1:  # a hand-over would cost a small block a fifth of its time
                 yield from (make(block, work) for block in blocks)
             elif schedule.blocks_at_once == schedule.threads:
                 yield from mapper(pool, lambda b: make(b, work), blocks, 2 * schedule.threads)

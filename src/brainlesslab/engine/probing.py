@@ -11,9 +11,10 @@ from brainlesslab.protocol.batch import effectors, span_ticks
 from brainlesslab.protocol.blocks import BlockPlan
 from brainlesslab.protocol.cost import total_type
 from brainlesslab.recording.block import BlockRecording
+from brainlesslab.tasks.base import TIE
 from brainlesslab.tasks.probe import LEFT, RIGHT, ProbeTask, windows
 
-TIE = 1e-12  # effectors this close, relative to their size, differ only by rounding
+COPY_BYTES = 2**16  # at a time, so that no recording is ever held twice
 
 
 class Probing:
@@ -74,7 +75,10 @@ class Probing:
     def finish(self, columns: dict[str, Array]) -> BlockRecording:
         copies = np.flatnonzero(self.sources != np.arange(len(self.sources)))
         for array in (self.effectors, *self.totals.values(), *self.traces.values()):
-            array[copies] = array[self.sources[copies]]
+            at_once = max(1, COPY_BYTES // array[0].nbytes)
+            for start in range(0, len(copies), at_once):
+                some = copies[start : start + at_once]
+                array[some] = array[self.sources[some]]
         trials, response = self.trials, self.totals["response"]
         left, right = self.effectors.T
         tie = np.abs(right - left) <= TIE * (np.abs(left) + np.abs(right))

@@ -11,7 +11,7 @@ from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.compiled import kernel, part
 from brainlesslab.nodes.base import WIDTH
 from brainlesslab.nodes.lanes import (
-    at_least_bits,
+    at_least,
     load,
     maximum,
     select,
@@ -95,7 +95,7 @@ def _run(
 def _fire(rules: Rules, state: State) -> None:
     for i in range(len(state.targets)):
         activation, target = load(state.activation, i), load(state.targets, i)
-        state.new[i] = fires = at_least_bits(activation, 2 * target)
+        state.new[i] = fires = at_least(activation, 2 * target)
         activation = select(fires, activation - 2 * target, activation)
         error = activation - target
         store(state.activation, i, (1 - rules.leak) * activation)

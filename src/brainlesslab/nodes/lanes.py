@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
 from brainlesslab.analysis.arrays import FloatArray
@@ -22,7 +21,7 @@ from brainlesslab.nodes.base import WIDTH
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
-_ZEROS, _ONES = (ir.Constant(_VECTOR, [value] * WIDTH) for value in (0.0, 1.0))
+_ZEROS = ir.Constant(_VECTOR, [0.0] * WIDTH)
 
 
 def side_by_side(values: FloatArray, trials: int) -> FloatArray:
@@ -91,23 +90,6 @@ def spread(_: Any, number: Any) -> Any:
 
 
 @intrinsic
-def add_product(_: Any, total: Any, a: Any, b: Any) -> Any:
-    """total + a * b, fused where the processor can.
-
-    Use it only where a or b is 0 or 1. The product is then exact, so fusing changes no result.
-    """
-
-    def emit(builder: Any, total: Any, a: Any, b: Any) -> Any:
-        signature = ir.FunctionType(_VECTOR, [_VECTOR] * 3)
-        fused = cgutils.get_or_insert_function(
-            builder.module, signature, f"llvm.fmuladd.v{WIDTH}f64"
-        )
-        return builder.call(fused, [a, b, total])
-
-    return _operation(emit)(total, a, b)
-
-
-@intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
     return _operation(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))(
         a, b
@@ -115,21 +97,16 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def where_positive(_: Any, test: Any, value: Any) -> Any:
-    """`value` where `test` is above 0, and 0 elsewhere."""
-    return _operation(
-        lambda builder, test, value: builder.select(
-            builder.fcmp_ordered(">", test, _ZEROS), value, _ZEROS
-        )
-    )(test, value)
+def positive_part(_: Any, value: Any) -> Any:
+    """max(value, 0). Floats order like their bits, and integers leave the float units free."""
 
+    def emit(builder: Any, value: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(64), WIDTH)
+        whole, zeros = builder.bitcast(value, integers), integers(None)
+        larger = builder.select(builder.icmp_signed(">", whole, zeros), whole, zeros)
+        return builder.bitcast(larger, _VECTOR)
 
-@intrinsic
-def at_least(_: Any, a: Any, b: Any) -> Any:
-    """1 where a >= b, and 0 elsewhere."""
-    return _operation(
-        lambda builder, a, b: builder.select(builder.fcmp_ordered(">=", a, b), _ONES, _ZEROS)
-    )(a, b)
+    return _operation(emit)(value)
 
 
 @intrinsic
@@ -157,7 +134,7 @@ def select(_: Any, chosen: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def at_least_bits(_: Any, a: Any, b: Any) -> Any:
+def at_least(_: Any, a: Any, b: Any) -> Any:
     """A byte whose bit k says whether a >= b in lane k."""
     return _operation(
         lambda builder, a, b: builder.bitcast(builder.fcmp_ordered(">=", a, b), ir.IntType(WIDTH)),

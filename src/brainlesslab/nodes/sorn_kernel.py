@@ -21,16 +21,15 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.compiled import kernel, part
 from brainlesslab.nodes.base import WIDTH, CompiledStep, Learning
-from brainlesslab.nodes.lanes import at_least_bits as at_least
 from brainlesslab.nodes.lanes import (
+    at_least,
     bits,
     load,
-    maximum,
+    positive_part,
     select,
     side_by_side,
     spread,
     store,
-    where_positive,
 )
 from brainlesslab.nodes.wiring import offsets
 
@@ -104,7 +103,7 @@ class Stepper:
         self.order = rows.astype(np.min_scalar_type(n_e)).argsort(kind="stable")
         totals = np.bincount(receivers, weights, n_e)
         totals = np.where(self.node.normalise & (totals > 0), totals, 1)
-        self.values = np.concatenate(
+        self.values: FloatArray = np.concatenate(
             [totals, network.threshold_e, np.zeros(n_e), weights[self.order]]
         )
         w_ei, w_ie = (_in_fours(matrix) for matrix in (network.w_ei, network.w_ie))
@@ -260,7 +259,7 @@ def _list_active(spikes: Array, first: int, scratch: Scratch) -> int:
     for j in range(np.uint64(first), np.uint64(len(spikes))):
         scratch.listed[senders] = j
         senders += np.uint64(spikes[j] != 0)
-    return np.int64(senders)
+    return int(np.int64(senders))
 
 
 @part
@@ -295,7 +294,7 @@ def _learn(wiring: Wiring, rules: Rules, group: Group, new: Array, row: int) -> 
         j, weight = wiring.senders[synapse], load(group.weights, synapse)
         change = select(old[j], gain, 0)
         change = select(new[j], change - loss, change)
-        weight = where_positive(weight, maximum(weight + change, 0))
+        weight = select(bits(weight), positive_part(weight + change), 0)  # 0 is a removed synapse
         total = total + weight
         drive = select(new[j], drive + weight, drive)
         store(group.weights, synapse, weight)

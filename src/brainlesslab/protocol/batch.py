@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.analysis.parallel import checkpoint
 from brainlesslab.errors import DataError, SpecError
 from brainlesslab.nodes.base import CompiledStep, Learning, Network
 from brainlesslab.tasks.base import Policy, Reflex
@@ -104,6 +105,7 @@ class Batch:
         now, first, end = self.conditions, self.tick, self.tick + ticks
         starts = now.freeze_weights, now.freeze_thresholds, now.blind_input, now.shuffle_input
         while (tick := self.tick) < end:
+            checkpoint()
             stop = min(end, tick + span_ticks(self.count), *(s for s in starts if s > tick))
             yield Span(
                 slice(tick - first, stop - first),

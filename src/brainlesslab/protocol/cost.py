@@ -8,9 +8,9 @@ from brainlesslab.protocol.batch import span_ticks
 from brainlesslab.protocol.blocks import BlockPlan
 from brainlesslab.tasks.probe import ProbeTask
 
-CHUNK_BYTES = 2**21  # larger chunks only fall out of the processor's cache
+CHUNK_BYTES = 2**22  # larger chunks only fall out of the processor's cache
 FEWEST_WORTHWHILE = 4 * WIDTH  # trials per chunk, below which Python's share of the time shows
-COLUMN_BYTES = 80  # per trial: seed, label, times, score, health, variables and ceilings
+COLUMN_BYTES = 84  # per trial: seed, wiring, label, times, score, health and ceilings
 BLOCK_OVERHEAD_BYTES = 4096
 COURSE_BYTES = 24  # per tick of a closed-loop trial: room for three courses, as pong has
 
@@ -26,7 +26,7 @@ class Cost:
 @attrs.frozen
 class BlockCost:
     recording_bytes: int
-    setup_bytes: int  # held while the block runs: network, stimuli, and a recording being filled
+    setup_bytes: int  # held while the block runs: its network, stimuli and scratch
     trial_bytes: int  # for each trial in a chunk
     trials: int
 
@@ -52,20 +52,22 @@ def block_cost(block: BlockPlan, recording: str) -> BlockCost:
     footprint = (
         block.node.footprint(count, channels) if block.has_network else Footprint(0, history)
     )
-    totals = stimuli = 0
+    totals = stimuli = variables = 0
     if isinstance(task, ProbeTask):
         totals = count * (2 * itemsize + total_type(block, task.response_ticks).itemsize)
+        variables = task.variable_bytes
         stimuli = 4 * task.horizon * channels  # with the copies made in finding identical trials
     courses = 0 if probing else COURSE_BYTES * task.horizon
     raster = task.horizon * count * itemsize + courses if recording == "trajectory" else 0
-    kept = COLUMN_BYTES + raster + totals * (recording != "summary")
-    filling = 2 * (COLUMN_BYTES + raster + totals) + count
+    kept = COLUMN_BYTES + variables + raster + totals * (recording != "summary")
+    # A block fills in its recording where it will stay. The rest is dropped or made in finishing.
+    filling = COLUMN_BYTES + totals * (3 + (recording == "summary")) // 2
     span = min(task.horizon, span_ticks(count))
     working = span * (count * (2 * itemsize + 4) + 20 * channels) + 16 * count
     if not probing:
         working += 2 * courses + raster  # the random policy plays too
     return BlockCost(
-        recording_bytes=trials * kept + BLOCK_OVERHEAD_BYTES,
+        recording_bytes=trials * kept + BLOCK_OVERHEAD_BYTES + 200 * variables,
         setup_bytes=footprint.network_bytes + trials * (filling + stimuli + 32 * task.draws),
         trial_bytes=footprint.state_bytes + working,
         trials=trials,

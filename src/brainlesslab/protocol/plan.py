@@ -9,8 +9,10 @@ import attrs
 
 from brainlesslab import checks
 from brainlesslab.checks import option
+from brainlesslab.components import Component, Registry
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError, SpecError, unknown_name
+from brainlesslab.nodes import NODES
 from brainlesslab.protocol.frozen import FrozenMap
 from brainlesslab.protocol.specs import (
     CompositionSpec,
@@ -21,6 +23,7 @@ from brainlesslab.protocol.specs import (
     TaskSpec,
     interventions_from,
 )
+from brainlesslab.tasks import TASKS
 
 BASELINE = "baseline"
 MAX_TARGETS = 10_000
@@ -111,7 +114,7 @@ def spelt(value: Any) -> str:
         return "+".join(map(spelt, value)) or "none"
     if isinstance(value, bool):
         return str(value).lower()
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def changed(target: Target, changes: Mapping[str, Any]) -> Target:
@@ -125,7 +128,11 @@ def changed(target: Target, changes: Mapping[str, Any]) -> Target:
     def among(keys: Sequence[str]) -> dict[str, Any]:
         return {key: changes.pop(key) for key in keys if key in changes}
 
-    base = attrs.evolve(target.composition, **among(_COMPOSITION_KEYS))
+    given = among(_COMPOSITION_KEYS)
+    for key, registry in (("node", NODES), ("task", TASKS)):
+        if isinstance(given.get(key), str):
+            given[key] = _carried(getattr(target.composition, key).definition, given[key], registry)
+    base = attrs.evolve(target.composition, **given)
     node = NodeSpec(base.node.definition, under("node."))
     task = TaskSpec(base.task.definition, under("task."))
     own = among(_TARGET_KEYS)
@@ -136,13 +143,25 @@ def changed(target: Target, changes: Mapping[str, Any]) -> Target:
     return attrs.evolve(target, composition=attrs.evolve(base, node=node, task=task), **own)
 
 
+def _carried(old: Component, kind: str, registry: Registry[Any]) -> Any:
+    """`kind`, with each setting that `old` shares with it and had changed from its default."""
+    if kind == old.kind:
+        return old
+    new = attrs.fields_dict(registry.find(kind))
+    defaults = {field.name: field.default for field in attrs.fields(type(old))}  # type: ignore[arg-type]
+    chosen = {name: value for name, value in old.settings().items() if value != defaults[name]}
+    return registry.make(kind, {name: chosen[name] for name in chosen.keys() & new.keys()})
+
+
 def _named(targets: Iterable[tuple[Sequence[str], Target]], evaluation: EvaluationSpec) -> Plan:
     """A plan whose IDs join their parts, leaving "baseline" out where there are others."""
     named: dict[str, Target] = {}
     for parts, target in targets:
         name = ",".join(part for part in parts if part != BASELINE) or BASELINE
         if name in named:
-            raise SpecError(f"the target {name!r} is listed twice. Remove one.")
+            raise SpecError(
+                f"the target {name!r} is listed twice. Remove one, or name them with compare."
+            )
         named[name] = target
     return Plan(named, evaluation)
 
@@ -186,11 +205,13 @@ def sweep(
         for key, values in checks.table("axes", axes).items()
     }
     _within_limit(len(start.targets) * math.prod(map(len, grid.values())))
+    keys = [key.removeprefix("evaluation.") for key in grid]
+    for key in start.differences().keys() & keys:
+        raise SpecError(f"the targets already differ in {key}, and sweeping it would undo that.")
 
     def cell(name: str, values: Sequence[Any]) -> tuple[list[str], Target]:
         target = changed(start.targets[name], dict(zip(grid, values, strict=True)))
         settings = Plan({name: target}).settings(name)
-        keys = [key.removeprefix("evaluation.") for key in grid]
         return [name, *(f"{key.split('.')[-1]}={spelt(settings[key])}" for key in keys)], target
 
     cells = itertools.product(start.targets, itertools.product(*grid.values()))
@@ -206,9 +227,12 @@ def ablate(
 ) -> Plan:
     """The intact target, and one more for each intervention, from `tick` on."""
     start = _start(composition, evaluation)
-    given = checks.several(
-        "verbs", verbs, lambda _, v: Intervention(v, tick) if isinstance(v, str) else v
-    )
+
+    def timed(_: str, verb: Any) -> Any:
+        table = {"verb": verb} if isinstance(verb, str) else verb
+        return {"tick": tick, **table} if isinstance(table, Mapping) else verb
+
+    given = checks.several("verbs", verbs, timed)
     choices = [(), *((each,) for each in interventions_from("verbs", given))]
     _within_limit(len(start.targets) * len(choices))
     targets = (

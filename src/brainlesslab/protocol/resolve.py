@@ -93,7 +93,7 @@ class ResolvedPlan(Tabular):
         cost, evaluation = self.cost, self.plan.evaluation
         sentence = (
             f"Each target runs {evaluation.blocks:,} x {evaluation.trials_per_block:,} trials. "
-            f"Recordings take {size(cost.recording_bytes)}, and memory peaks at "
+            f"Recordings take {size(cost.recording_bytes)}, and memory is at most "
             f"{size(cost.peak_bytes)} of the {size(self.execution.memory_budget_bytes)} budget."
         )
         return [

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cache
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -13,6 +13,7 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array
 from brainlesslab.errors import DataError
 from brainlesslab.protocol.resolve import OnDemand
+from brainlesslab.protocol.specs import NETWORK
 from brainlesslab.recording.block import BlockRecording
 from brainlesslab.tasks.probe import POINTS
 
@@ -79,6 +80,7 @@ class ProbeTrial:
     variables: Mapping[str, Any] = attrs.field(factory=dict, hash=False)
     ceilings: Mapping[str, float | None] = attrs.field(factory=dict, hash=False)  # by point
     tie: bool = False  # the effectors were equal, so the native answer was left by default
+    control_policy: bool = False  # a policy answered, and not a network
 
 
 @cache
@@ -89,23 +91,20 @@ def unit_ids(count: int) -> tuple[int, ...]:
 class View(OnDemand[T]):
     """A result's trials, each as `per_trial` objects. `decode` reads the arrays behind it instead."""
 
-    def __init__(self, result: Result, per_trial: int) -> None:
-        self.result = result
+    def __init__(self, result: Result, per_trial: int, positions: Sequence[int]) -> None:
+        """`positions` are those of the targets to include."""
+        self.result, self._positions = result, positions
         self._per_block = per_trial * result.plan.evaluation.trials_per_block
         self._latest: tuple[int, BlockRecording] | None = None
-        super().__init__(len(result.blocks) * self._per_block, self._at)
+        super().__init__(len(positions) * result.plan.evaluation.blocks * self._per_block, self._at)
 
     def _at(self, index: int) -> T:
-        number, within = divmod(index, self._per_block)
-        latest = self._latest
+        (number, within), latest = divmod(index, self._per_block), self._latest
         if latest is None or latest[0] != number:
-            latest = self._latest = number, self.result.blocks[number]
+            target, block_id = divmod(number, self.result.plan.evaluation.blocks)
+            target_id = self.result.targets[self._positions[target]].id
+            latest = self._latest = number, self.result.block(block_id, target_id)
         return self._make(latest[1], within)
-
-    def __iter__(self) -> Iterator[T]:
-        return (
-            self._make(block, i) for block in self.result.blocks for i in range(self._per_block)
-        )
 
     def _make(self, block: BlockRecording, index: int) -> T:
         raise NotImplementedError
@@ -113,10 +112,8 @@ class View(OnDemand[T]):
 
 class Events(View[ProbeEvent]):
     def __init__(self, result: Result) -> None:
-        has_events = result.recording != "summary" and not any(
-            t.closed_loop for t in result.targets
-        )
-        super().__init__(result, len(POINTS) if has_events else 0)
+        probes = [k for k, target in enumerate(result.targets) if not target.closed_loop]
+        super().__init__(result, len(POINTS), [] if result.recording == "summary" else probes)
 
     def _make(self, block: BlockRecording, index: int) -> ProbeEvent:
         trial, point = index // len(POINTS), POINTS[index % len(POINTS)]
@@ -137,7 +134,7 @@ class Events(View[ProbeEvent]):
 
 class ProbeTrials(View[ProbeTrial]):
     def __init__(self, result: Result) -> None:
-        super().__init__(result, 1)
+        super().__init__(result, 1, range(len(result.targets)))
 
     def _make(self, block: BlockRecording, index: int) -> ProbeTrial:
         target = self.result.target(block.target_id)
@@ -161,4 +158,5 @@ class ProbeTrials(View[ProbeTrial]):
                 point: None if math.isnan(value) else value for point, value in ceilings.items()
             },
             tie=columns.get("tie", False),
+            control_policy=self.result.plan.targets[target.id].controller != NETWORK,
         )

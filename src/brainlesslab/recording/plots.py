@@ -1,6 +1,6 @@
 """Figures of a result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,20 +55,23 @@ def plot_along(
         raise DataError("a curve needs a sweep over a numeric setting, and this plan has none.")
     axis = checks.choice("axis", swept[0] if axis is None else axis, swept)
     places = {name: as_number(value) or 0 for name, value in differences.pop(axis).items()}
-    curves: dict[str, dict[float, Estimate]] = {}
+    members: dict[str, list[str]] = {}
     for name, own in estimates.items():
         parts = [
             f"{key.split('.')[-1]} {spelt(values[name])}" for key, values in differences.items()
         ]
-        curves.setdefault(", ".join(parts) or "mean, 95%", {})[places[name]] = own
+        members.setdefault(", ".join(parts) or scores.mean_label([own]), []).append(name)
+    curves = {key: {places[name]: estimates[name] for name in own} for key, own in members.items()}
     ax = scores.curve_plot(curves, axis.split(".")[-1], measure, ax)
     x = sorted(set(places.values()))
 
-    def across(column: str, combine: Callable[[Array], Any]) -> list[float]:
-        values = [[row.get(column) for name, row in rows.items() if places[name] == at] for at in x]
-        return [combine(np.array(own, dtype=float)) for own in values]
+    def along(column: str, names: Iterable[str]) -> Array:
+        values = {places[name]: rows[name].get(column) for name in names}
+        return np.array([values[at] for at in x], dtype=float)
 
-    scores.reference_lines(ax, x, across("chance", np.mean), across("ceiling", np.max))
+    chance = np.mean([along("chance", names) for names in members.values()], axis=0)
+    ceilings = np.unique([along("ceiling", names) for names in members.values()], axis=0)
+    scores.reference_lines(ax, x, chance, *ceilings)
     scores.legend_below(ax, 3 if max(map(len, curves)) < 22 else 2)
     return ax
 
@@ -95,7 +98,11 @@ def plot_trial(
             raise RecordError(
                 "this installation does not reproduce the recorded trial, so it is not drawn."
             )
-    ax = _raster(stimulus[0], activity, task.channel_names, ax)
+    received, conditions = stimulus[0].copy(), planned.conditions()
+    if (orders := planned.channel_orders(ids)) is not None:
+        received[conditions.shuffle_input :] = received[conditions.shuffle_input :, orders[0]]
+    received[conditions.blind_input :] = 0
+    ax = _raster(received, activity, task.channel_names, ax)
     for tick in (block.columns["cue_end"][trial_id], start):
         if tick <= len(activity):
             ax.axvline(tick, color=GREY, linewidth=0.7, linestyle="--")

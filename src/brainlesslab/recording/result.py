@@ -125,7 +125,11 @@ class Result(Tabular):
 
     def tables(self) -> list[Table]:
         rows = [summary_row(target, self.block_scores[target.id]) for target in self.targets]
-        return [Table.of_rows("native", rows, "Native scores, with 95% intervals over blocks")]
+        lead = "chance: the random policy on the same worlds. lead: score minus chance, block by block."
+        notes = [lead] * any(target.closed_loop for target in self.targets)
+        return [
+            Table.of_rows("native", rows, "Native scores, with 95% intervals over blocks", notes)
+        ]
 
     def summary(self) -> pd.DataFrame:
         """A row per target: its own score with a 95% interval over blocks, and its health."""

@@ -85,14 +85,15 @@ def sections(
                     drawn(f"{course.target_id}: generalisation.", course.plot_generalisation)
                 )
         text = (
-            "A decoder for every tick that all trials have, and each one tested at the others. A square "
-            "of high accuracy is a stable code; a thin diagonal is a code that keeps changing."
+            "A decoder for every tick that all trials have, and each one tested at the others. A "
+            "square of high accuracy is a stable code; a thin diagonal is a code that keeps changing."
         )
         yield Section("Over time", text, figures)
     examples = _examples(result)
     yield Section(
         "Example trials",
-        "The first trial of the first block. In a raster, dashed lines end the cue and start the response.",
+        "The first trial of the first block. A raster shows the input as it was received, and dashed "
+        "lines at the end of the cue and the start of the response.",
         [drawn(name, partial(_plot_example, result, name)) for name in examples],
     )
     if audit is None:
@@ -100,8 +101,8 @@ def sections(
     point = "delay_end" if "delay_end" in audit.settings.points else audit.settings.points[-1]
     yield Section(
         "Which units",
-        f"How well each unit alone separates the classes at {point} in the first block, as an ANOVA F. "
-        "A map describes that one network, and is not a test.",
+        f"How well each unit alone separates the classes at {point} in the first block, as an ANOVA "
+        "F. A map describes that one network, and is not a test.",
         [drawn(name, partial(_plot_units, result, name, point, audit)) for name in examples],
     )
     if audit.settings.permutations:

@@ -34,19 +34,23 @@ def methods(
         )
     if courses:
         sentences.append(
-            "The same decoder was fitted at every tick, with p-values corrected over ticks by the maximum "
-            "statistic, and was tested at every other tick (King and Dehaene, 2014)."
+            "The same decoder was fitted at every tick, with p-values corrected over ticks by the "
+            "maximum statistic, and was tested at every other tick (King and Dehaene, 2014)."
         )
     if result.plan.evaluation.blocks > 1:
         sentences.append(
-            "Blocks were the units of inference. Intervals are Student's t at 95%, widened to include a "
-            "Clopper-Pearson interval where blocks could be all or nothing."
+            "Blocks were the units of inference. Intervals are Student's t at 95%, widened to include "
+            "a Clopper-Pearson interval where blocks could be all or nothing."
         )
     return " ".join(sentences)
 
 
 def _values(values: Iterable[Any]) -> str:
-    return listed(dict.fromkeys(map(spelt, values)), 50, " or ")
+    def text(value: Any) -> str:
+        is_list = isinstance(value, tuple) and len(value) > 1
+        return f"[{', '.join(map(spelt, value))}]" if is_list else spelt(value)
+
+    return listed(dict.fromkeys(map(text, values)), 50, " or ")
 
 
 def _described(settings: list[dict[str, Any]], noun: str) -> dict[str, str]:
@@ -90,12 +94,18 @@ def _simulation(plan: Plan) -> list[str]:
     for interventions, names in _targets_by(settings, "interventions").items():
         done = " and ".join(f"{each.verb} from tick {each.tick}" for each in interventions)
         sentences.append(f"In {names}, every recorded trial had {done}.")
-    each = f"Each of the {len(settings)} targets" if len(settings) > 1 else "The run"
+    many = len(settings) > 1
+    blocks = f"{evaluation.blocks:,} block{'s' * (evaluation.blocks > 1)}"
     sentences.append(
-        f"{each} had {evaluation.blocks:,} blocks of {evaluation.trials_per_block:,} trials (root seed "
-        f"{evaluation.root_seed}), with a full reset between trials. {WIRED[evaluation.construction_scope]}"
-        + (", and targets shared their random draws block by block." if len(settings) > 1 else ".")
+        f"{f'Each of the {len(settings)} targets' if many else 'The run'} had {blocks} of "
+        f"{evaluation.trials_per_block:,} trials (root seed {evaluation.root_seed}), with a full "
+        f"reset between trials. {WIRED[evaluation.construction_scope]}."
     )
+    if many:
+        sentences.append(
+            "Targets shared their random draws block by block, and differed in "
+            f"{listed(plan.differences(), 50) or 'name alone'}; the protocol gives each one's values."
+        )
     return sentences
 
 
@@ -115,20 +125,21 @@ def _targets_by(
 
 def _decoding(audit: Audit) -> list[str]:
     spec = audit.settings
+    label = "the correct answer" if spec.decodes_answer else spec.label
     sentences = [
-        f"At {listed(spec.points)}, a linear ridge decoder predicted "
-        f"{'the correct answer' if spec.decodes_answer else spec.label} from the activity. Each block's "
-        f"trials were split once (seed {spec.split_seed}) into {spec.fit_trials:,} for fitting and "
-        f"standardising, {spec.validation_trials:,} for choosing the penalty "
-        f"(from {listed(map(spelt, spec.lambdas), 50)}) and {spec.evaluation_trials:,} for evaluation. Chance is the "
-        "accuracy of always giving the fit trials' commoner label."
+        f"At {listed(spec.points)}, a linear ridge decoder predicted {label} from the activity.",
+        f"Each block's trials were split once (seed {spec.split_seed}) into {spec.fit_trials:,} for "
+        f"fitting and standardising, {spec.validation_trials:,} for choosing the penalty (from "
+        f"{listed(map(spelt, spec.lambdas), 50)}) and {spec.evaluation_trials:,} for evaluation.",
+        "Chance is the accuracy of always giving the fit trials' commoner label.",
     ]
     if any(result.ceiling_accuracy is not None for result in audit):
         sentences.append("The ceiling is what an ideal observer of the inputs so far can expect.")
     if spec.permutations:
         sentences.append(
-            f"Each block was tested against {spec.permutations:,} shuffles of the labels within each "
-            f"split (seed {spec.permutation_seed}), with the fit and the choice of penalty repeated every "
-            "time, and corrected over its points by the maximum statistic (Nichols and Holmes, 2002)."
+            f"Each block, and each target's mean over blocks, was tested against "
+            f"{spec.permutations:,} shuffles of the labels within each split (seed "
+            f"{spec.permutation_seed}), with the fit and the choice of penalty repeated every time, "
+            "and corrected over the points by the maximum statistic (Nichols and Holmes, 2002)."
         )
     return sentences

@@ -2,6 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import attrs
 import jinja2
@@ -10,10 +11,9 @@ import tomli_w
 from brainlesslab import checks
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.decode import decode
-from brainlesslab.audit.findings import sentences
 from brainlesslab.audit.over_time import decode_over_time
 from brainlesslab.audit.preflight import is_audited
-from brainlesslab.audit.storage import load_audits
+from brainlesslab.audit.storage import check_made_from, load_audits
 from brainlesslab.audit.study import reference_of
 from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.progress import tracked
@@ -54,15 +54,16 @@ def write_report(
     checks.choice("report format", path.suffix.lower(), (".html", ".htm"))
     result.require_complete()
     reference = reference_of(result.plan, against)
-    resources = {"memory_budget_bytes": memory_budget_bytes, "threads": threads}
+    resources: dict[str, Any] = {"memory_budget_bytes": memory_budget_bytes, "threads": threads}
     if audit is None and is_audited(result.targets, result.recording):
-        audit = _latest_audit(result) or decode(result, **resources)  # type: ignore[arg-type]
+        audit = _latest_audit(result, resources) or decode(result, **resources)
     courses = []
     if audit is not None:
         if not _covers(checks.instance("audit", audit, Audit), result):
             raise DataError(
                 "the audit is not of this result's targets and blocks. Decode the result."
             )
+        check_made_from(audit, result)
         if result.recording == "trajectory":
             courses = _time_courses(result, audit, resources)
     page = _page(result, audit, reference, courses)
@@ -77,17 +78,15 @@ def _covers(audit: Audit, result: Result) -> bool:
     return {(each.target_id, each.task, each.block_id) for each in audit} == recorded
 
 
-def _latest_audit(result: Result) -> Audit | None:
+def _latest_audit(result: Result, resources: dict[str, Any]) -> Audit | None:
     """If blocks have been added since, they are all decoded again with its settings."""
     stored = load_audits(result) if isinstance(result, Record) else []
     if not stored or _covers(stored[-1], result):
         return stored[-1] if stored else None
-    return decode(result, **attrs.asdict(stored[-1].settings))
+    return decode(result, **attrs.asdict(stored[-1].settings), **resources)
 
 
-def _time_courses(
-    result: Result, audit: Audit, resources: dict[str, int | None]
-) -> list[TimeCourse]:
+def _time_courses(result: Result, audit: Audit, resources: dict[str, Any]) -> list[TimeCourse]:
     settings = attrs.asdict(audit.settings) | resources
     del settings["points"]
     return [
@@ -113,7 +112,7 @@ def _page(
         tasks=list(dict.fromkeys(target.task for target in result.targets)),
         targets=len(result.targets),
         evaluation=result.plan.evaluation,
-        findings=sentences(audit.findings(), audit.target_ids) if audit else None,
+        findings=audit.sentences(audit.findings()) if audit else None,
         summary=figures.summary_figures(result, audit),
         tables=[*([audit.summary_table()] if audit else []), *contrasts, *result.tables()],
         sections=list(figures.sections(result, audit, courses)),

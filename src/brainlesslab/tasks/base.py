@@ -13,6 +13,8 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.components import Component
 
+TIE = 1e-12  # effectors this close, relative to their size, differ only by rounding
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 

@@ -35,6 +35,10 @@ class DelayedCue(ProbeTask):
     def draws(self) -> int:
         return 2
 
+    @property
+    def variable_bytes(self) -> int:
+        return 9
+
     def trials(self, uniforms: FloatArray) -> Trials:
         cue = coin(uniforms[:, 0])
         delay = np.array(self.delays)[(uniforms[:, 1] * len(self.delays)).astype(int)]

@@ -46,6 +46,11 @@ class ProbeTask(Task):
         8, "ticks of the go signal, over which the answer is read", whole, 1
     )
 
+    @property
+    def variable_bytes(self) -> int:
+        """The size of one trial's task variables, for the memory budget."""
+        return 4
+
     @abstractmethod
     def trials(self, uniforms: FloatArray) -> Trials:
         """One trial per row of `uniforms`, which is (trials, draws)."""

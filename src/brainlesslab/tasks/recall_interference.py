@@ -55,6 +55,10 @@ class RecallInterference(ProbeTask):
     def draws(self) -> int:
         return 1 + self.distractors
 
+    @property
+    def variable_bytes(self) -> int:
+        return 1 + self.distractors
+
     def trials(self, uniforms: FloatArray) -> Trials:
         cue = coin(uniforms[:, 0])
         stimuli = self.blank(len(uniforms))

@@ -4,7 +4,7 @@ import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.compiled import kernel
-from brainlesslab.tasks.base import World
+from brainlesslab.tasks.base import TIE, World
 from brainlesslab.tasks.reversal_adaptation import (
     CHOSEN,
     CORRECT,
@@ -17,7 +17,6 @@ from brainlesslab.tasks.reversal_adaptation import (
 
 # Columns of the state. From ROUNDS on, each round has its cue, wanted side and chosen side (0 is left).
 GO_AT, FEEDBACK_AT, END_AT, VISIBLE, ROUND, PHASE, LEFT_SUM, RIGHT_SUM, ROUNDS = range(9)
-TIE = 1e-12  # effectors this close, relative to their size, differ only by rounding
 
 
 def start(task: ReversalAdaptation, cues: Array, wanted: Array) -> World:
