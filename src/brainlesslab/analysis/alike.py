@@ -5,11 +5,20 @@ import numpy as np
 from brainlesslab.analysis.arrays import Array, IntArray
 
 
-def first_alike(*parts: Array) -> IntArray:
-    """For each row, the index of the first row with the same bytes in every one of `parts`."""
+def distinct_rows(*parts: Array) -> tuple[IntArray, IntArray]:
+    """The first row of each kind, in order of their bytes, and each row's kind.
+
+    Rows are of one kind if they have the same bytes in every one of `parts`.
+    """
     rows = np.hstack(
         [np.ascontiguousarray(part).reshape(len(part), -1).view(np.uint8) for part in parts]
     )
     keys = rows.view(np.dtype((np.void, rows.shape[1]))).ravel()
-    _, firsts, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return firsts[inverse]
+    _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    return firsts, kinds
+
+
+def first_alike(*parts: Array) -> IntArray:
+    """For each row, the index of the first one of its kind."""
+    firsts, kinds = distinct_rows(*parts)
+    return firsts[kinds]

@@ -1,10 +1,11 @@
 """Running a probe task: stepping its trials, and reading activity at the three points."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from brainlesslab.analysis.alike import first_alike
+from brainlesslab.analysis.alike import distinct_rows, first_alike
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.nodes.base import Network
 from brainlesslab.protocol.batch import effectors, span_ticks
@@ -45,29 +46,30 @@ class Probing:
 
     def groups(self, network: Network | None) -> list[Array]:
         """Trials with the same times. Without noise, identical trials are simulated only once."""
+        simulated = self.sources
         if network and not network.noise_units:
             orders = self.block.channel_orders()
             shuffles = [] if orders is None else [orders]
-            self.sources = first_alike(self.trials.stimuli, self.timing, *shuffles)
-        simulated = np.flatnonzero(self.sources == np.arange(len(self.sources)))
+            # Their order puts trials that begin alike side by side, where kernels can skip more.
+            simulated, kinds = distinct_rows(self.trials.stimuli, self.timing, *shuffles)
+            self.sources = simulated[kinds]
         return [simulated[self.timing[simulated] == k] for k in range(len(self.times))]
 
     def run(self, network: Network, trial_ids: Array) -> None:
         points = self.times[self.timing[trial_ids[0]]]
         batch, span = self.block.batch(network, trial_ids), span_ticks(self.block.count)
         sums: dict[str, Array] = {}
-        end = points["response"][1]
+        stimuli, end = self.trials.stimuli.take(trial_ids, axis=0), points["response"][1]
         for tick in range(0, end, span):
             ticks = slice(tick, min(tick + span, end))
-            activity = batch.advance(self.trials.stimuli[trial_ids, ticks])
+            activity = batch.advance(stimuli[:, ticks])
             for trace in self.traces.values():
                 trace[trial_ids, ticks] = activity
             for point, (start, stop) in points.items():
                 if start < ticks.stop and stop > tick:
                     inside = activity[:, max(start - tick, 0) : stop - tick]
-                    sums[point] = sums.get(point, 0) + inside.sum(
-                        axis=1, dtype=self.totals[point].dtype
-                    )
+                    total = _summed(inside, self.totals[point].dtype)
+                    sums[point] = sums[point] + total if point in sums else total
         for point, total in sums.items():
             self.totals[point][trial_ids] = total
         self.effectors[trial_ids] = effectors(network, sums["response"])
@@ -94,18 +96,24 @@ class Probing:
             "response_start": trials.response_start,
             "response_end": trials.response_end,
         }
+        ends = [own[point][1] for point in self.totals for own in self.times]
+        by_timing = ceilings(self.block, ends).reshape(len(self.totals), -1)
         return BlockRecording(
             self.block.target_id,
             self.block.block_id,
             columns,
             trials.variables,
-            {
-                point: ceilings(self.block, [own[point][1] for own in self.times])[self.timing]
-                for point in self.totals
-            },
+            dict(zip(self.totals, by_timing.take(self.timing, axis=1), strict=True)),
             {} if self.recording == "summary" else self.totals,
             self.traces,
         )
+
+
+def _summed(activity: Array, dtype: np.dtype[Any]) -> Array:
+    """Over ticks. For a few units einsum is three times as fast as sum, if it need not cast."""
+    if activity.itemsize == dtype.itemsize == 1:
+        activity = activity.view(dtype)
+    return np.asarray(np.einsum("ktu->ku", activity, dtype=dtype, casting="unsafe"))
 
 
 def ceilings(block: BlockPlan, elapsed: Iterable[int]) -> FloatArray:

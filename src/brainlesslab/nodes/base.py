@@ -24,6 +24,7 @@ class Learning(NamedTuple):
 class Footprint(NamedTuple):
     network_bytes: int  # at the peak of building one
     state_bytes: int  # per trial
+    noisy: bool = True  # whether it may ask for noise
 
 
 class CompiledStep(NamedTuple):

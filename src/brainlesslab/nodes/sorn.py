@@ -84,9 +84,9 @@ class Sorn(Node):
 
     def footprint(self, count: int, channels: int) -> Footprint:
         n_e = self.excitatory(count)
-        synapses = int(n_e * min(self.ee_in_degree + 1, n_e))
+        synapses = int(n_e * min(self.ee_in_degree + 0.5, n_e))
         network = 40 * n_e * (count - n_e) + 96 * synapses + 32 * count * (channels + 4)
-        return Footprint(network, 8 * (synapses + 4 * count + channels))
+        return Footprint(network, 8 * (synapses + 3 * n_e) + count, self.noise_sd > 0)
 
 
 class Synapses(NamedTuple):

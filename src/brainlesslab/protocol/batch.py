@@ -140,7 +140,9 @@ class Batch:
 
 def effectors(network: Network, activity: Array) -> FloatArray:
     """(..., 2). Not BLAS, whose rounding would depend on a trial's place in its batch."""
-    return np.asarray(np.einsum("...u,eu->...e", activity, network.readout))
+    return np.asarray(
+        np.einsum("...u,eu->...e", activity.astype(float, copy=False), network.readout)
+    )
 
 
 class PolicyNetwork(Network):

@@ -8,7 +8,7 @@ from brainlesslab.protocol.batch import span_ticks
 from brainlesslab.protocol.blocks import BlockPlan
 from brainlesslab.tasks.probe import ProbeTask
 
-CHUNK_BYTES = 2**22  # larger chunks only fall out of the processor's cache
+CHUNK_BYTES = 6 * 2**20  # larger chunks only fall out of the processor's cache
 FEWEST_WORTHWHILE = 4 * WIDTH  # trials per chunk, below which Python's share of the time shows
 COLUMN_BYTES = 84  # per trial: seed, wiring, label, times, score, health and ceilings
 BLOCK_OVERHEAD_BYTES = 4096
@@ -63,7 +63,9 @@ def block_cost(block: BlockPlan, recording: str) -> BlockCost:
     # A block fills in its recording where it will stay. The rest is dropped or made in finishing.
     filling = COLUMN_BYTES + totals * (3 + (recording == "summary")) // 2
     span = min(task.horizon, span_ticks(count))
-    working = span * (count * (2 * itemsize + 4) + 20 * channels) + 16 * count
+    # An intervention cuts a span in parts, which are then joined.
+    per_unit = itemsize * (1 + bool(block.target.interventions)) + 4 * footprint.noisy
+    working = span * (count * per_unit + 10 * channels) + 12 * count
     if not probing:
         working += 2 * courses + raster  # the random policy plays too
     return BlockCost(

@@ -15,6 +15,8 @@ PLAN_KEYS = ("composition", "targets", "compare", "sweep", "ablate", "evaluation
 
 def plain(value: Any) -> Any:
     """A spec as dicts, lists and scalars, with every default written out but for None."""
+    if isinstance(value, str | int | float):
+        return value
     if attrs.has(type(value)):
         value = {
             field.name: getattr(value, field.name)

@@ -103,9 +103,9 @@ class ResolvedPlan(Tabular):
 
 
 def block_plan(plan: Plan, target_id: str, block_id: int) -> BlockPlan:
-    evaluation = attrs.evolve(
-        plan.evaluation, development_trials=plan.development_trials(target_id)
-    )
+    evaluation, development = plan.evaluation, plan.development_trials(target_id)
+    if development != evaluation.development_trials:
+        evaluation = attrs.evolve(evaluation, development_trials=development)
     return BlockPlan(target_id, block_id, plan.targets[target_id], evaluation)
 
 

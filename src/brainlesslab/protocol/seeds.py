@@ -25,10 +25,13 @@ class Stream(IntEnum):
 
 
 def mix(key: Any) -> Any:
-    """SplitMix64's scrambler, which maps 64-bit integers one to one."""
-    key = (key ^ (key >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    key = (key ^ (key >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return key ^ (key >> np.uint64(31))
+    """SplitMix64's scrambler, which maps 64-bit integers one to one. An array is changed in place."""
+    key ^= key >> np.uint64(30)
+    key *= np.uint64(0xBF58476D1CE4E5B9)
+    key ^= key >> np.uint64(27)
+    key *= np.uint64(0x94D049BB133111EB)
+    key ^= key >> np.uint64(31)
+    return key
 
 
 def generator(root_seed: int, *key: int) -> np.random.Generator:
@@ -55,4 +58,6 @@ def children(seeds: Array, count: int) -> Array:
 
 def uniforms(seeds: Array, draws: int) -> FloatArray:
     """(seeds, draws), uniform on 0 <= u < 1."""
-    return np.asarray((children(seeds, draws) >> np.uint64(11)).view(np.int64) * 2.0**-53)
+    bits = children(seeds, draws)
+    bits >>= np.uint64(11)
+    return np.asarray(bits.view(np.int64) * 2.0**-53)

@@ -46,7 +46,7 @@ class ContextIntegration(PulseTask):
         go = self.cue_ticks + self.stream_ticks
         for i, draws in enumerate(np.split(uniforms[:, 3:], 2, axis=1), start=1):
             majority = variables[f"stream_{i}"] = np.where(context == i, labels, other)
-            stimuli[:, self.cue_ticks : go, 2 * i : 2 * i + 2] = self.stream(majority, draws)
+            self.show_stream(stimuli[:, self.cue_ticks : go, 2 * i : 2 * i + 2], majority, draws)
         return self.with_go(stimuli, labels, self.cue_ticks, go, **variables)
 
     def ceiling(self, seen: int) -> float:

@@ -25,11 +25,12 @@ class EvidenceAccumulation(PulseTask):
 
     def trials(self, uniforms: FloatArray) -> Trials:
         majority = coin(uniforms[:, 0])
-        stream = self.stream(majority, uniforms[:, 1:])
         stimuli = self.blank(len(uniforms))
-        if self.input_mode == "visible":
-            stimuli[:, : self.stream_ticks, :2] = stream
-        first, last = (1 + stream[:, tick, 1].astype("int8") for tick in (0, -1))
+        stream = stimuli[:, : self.stream_ticks, :2]
+        self.show_stream(stream, majority, uniforms[:, 1:])
+        first, last = 1 + stream[:, 0, 1], 1 + stream[:, -1, 1]
+        if self.input_mode == "hidden":
+            stream[:] = 0
         return self.with_go(
             stimuli,
             majority,

@@ -38,17 +38,20 @@ class PulseTask(ProbeTask):
     def stream_ticks(self) -> int:
         return self.pulse_count * self.pulse_ticks
 
-    def stream(self, sides: Array, uniforms: FloatArray) -> Array:
-        """(trials, ticks, 2) with each trial's majority on its side, from `pulse_count` draws.
+    def show_stream(self, pair: Array, sides: Array, uniforms: FloatArray) -> None:
+        """Fill `pair`, (trials, stream ticks, 2), with each trial's majority on its side.
 
-        The last pulse is a fair coin, so that recency predicts nothing. The others make up the total.
+        The last of the `pulse_count` draws is a fair coin for the last pulse, so that recency predicts
+        nothing. The lowest of the others make up the majority.
         """
-        on_majority = np.empty(uniforms.shape, dtype=bool)
-        on_majority[:, -1] = uniforms[:, -1] < 0.5
-        lowest_first = np.arange(self.pulse_count - 1) < self.majority - on_majority[:, -1:]
-        np.put_along_axis(on_majority, uniforms[:, :-1].argsort(axis=1), lowest_first, axis=1)
-        left = (on_majority == (sides == LEFT)[:, None]).repeat(self.pulse_ticks, axis=1)
-        return np.stack([left, ~left], axis=-1)
+        last = uniforms[:, -1] < 0.5
+        ranked = np.sort(uniforms[:, :-1], axis=1)
+        highest = np.where(last, ranked[:, self.majority - 2], ranked[:, self.majority - 1])
+        on_majority = uniforms <= highest[:, None]
+        on_majority[:, -1] = last
+        left = on_majority == (sides == LEFT)[:, None]
+        for tick in range(self.pulse_ticks):
+            pair[:, tick :: self.pulse_ticks, 0], pair[:, tick :: self.pulse_ticks, 1] = left, ~left
 
     def left_counts(self, ticks: int) -> FloatArray:
         """How many pulses were left after `ticks` of a left stream: a distribution.
@@ -70,9 +73,8 @@ class PulseTask(ProbeTask):
 
 def ideal_accuracy(given_left: FloatArray) -> float:
     """The Bayes accuracy, where `given_left` reversed on every axis is the likelihood given right."""
-    return round(
-        float(np.maximum(given_left, np.flip(given_left)).sum() / (2 * given_left.sum())), 12
-    )
+    best = np.maximum(given_left, np.flip(given_left)).sum()
+    return round(float(best) / float(2 * given_left.sum()), 12)
 
 
 def _hypergeometric(size: int, marked: int, drawn: int, found: int) -> float:
