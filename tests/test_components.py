@@ -6,12 +6,14 @@ from concurrent.futures import ProcessPoolExecutor
 
 import attrs
 import numpy as np
+import pandas as pd
 import pytest
 from own_components import Brighter, Centring, Hebbian
 from scipy import sparse
 
 import brainlesslab as bl
 from brainlesslab.engine.block import wiring_id
+from brainlesslab.nodes.esn import Esn, EsnNetwork
 from brainlesslab.report.closed_loop import plot_behaviour
 
 PROTOCOL = """
@@ -155,3 +157,43 @@ def test_the_wiring_id_sees_weights_however_they_are_held(held):
     network = Hebbian().build(4, 2, np.random.default_rng(0))
     one, same, other = (attrs.evolve(network, w=held(network.w * gain)) for gain in (1, 1, 2))
     assert wiring_id(one) == wiring_id(same) != wiring_id(other)
+
+
+def with_variables(**variables):
+    def trials(self, uniforms):
+        own = {name: np.full(len(uniforms), value) for name, value in variables.items()}
+        return self.with_go(self.blank(len(uniforms)), np.ones(len(uniforms), int), 4, 6, **own)
+
+    task = attrs.frozen(type("Mine", (Brighter,), {"trials": trials}))
+    return bl.profile(bl.CompositionSpec(Hebbian, task, 2), evaluation=bl.EvaluationSpec(1, 2))
+
+
+@pytest.mark.parametrize("variables", [{"label": 2}, {"x": b"a,b"}, {"x": None}])
+def test_a_variable_that_would_hide_the_answer_or_cannot_be_stored_is_refused(variables):
+    with pytest.raises(bl.SpecError, match="variable"):
+        bl.execute(with_variables(**variables))
+
+
+@pytest.mark.parametrize("rows", ["events", "trials"])
+def test_no_variable_takes_the_place_of_another_column_in_a_csv(rows, tmp_path):
+    variables = {"unit_0": 5, "ceiling_response": 6, "tick": 7, "variable_tick": 8}
+    path = bl.export(bl.execute(with_variables(**variables)), tmp_path / "x.csv", rows=rows)
+    first = pd.read_csv(path).iloc[0]
+    assert {name: first[f"variable_{name}"] for name in variables} == variables
+
+
+def test_a_closed_loop_obeys_a_step_that_replaces_a_built_in_one():
+    class Mute(EsnNetwork):
+        def advance(self, *given):
+            return 0 * super().advance(*given)
+
+    @attrs.frozen
+    class Muted(Esn):
+        kind = "muted"
+
+        def build(self, *given):
+            return Mute(**attrs.asdict(Esn.build(self, *given), recurse=False))
+
+    composition = bl.CompositionSpec(Muted, bl.TaskSpec("pong", {"ticks": 5}), 8)
+    result = bl.execute(bl.profile(composition, evaluation=bl.EvaluationSpec(1, 1)))
+    assert result.block(0).columns["activity"] == [0]

@@ -54,6 +54,16 @@ def test_the_audit_of_another_run_is_not_stored(record, plan):
     assert files(record.folder) == before
 
 
+def test_silence_does_not_make_the_audit_of_another_run_fit(tmp_path):
+    def silent(root_seed, **where):
+        composition = bl.CompositionSpec("esn", "delayed_cue", 4, input_gain=0)
+        evaluation = bl.EvaluationSpec(3, 64, root_seed=root_seed)
+        return bl.execute(bl.profile(composition, evaluation=evaluation), **where)
+
+    with pytest.raises(bl.DataError, match="was not decoded from"):
+        bl.save_audit(bl.decode(silent(1), **SPLITS), silent(0, record=tmp_path))
+
+
 def test_a_result_in_memory_has_nowhere_to_store_an_audit():
     result = bl.execute(small_plan(1))
     with pytest.raises(bl.RecordError, match="only in memory"):

@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 
 import attrs
 import pandas as pd
@@ -85,6 +86,28 @@ def test_an_audit_that_cannot_be_stored_is_still_printed(cli, folder):
     assert outcome.status == 1
     assert "cue_end" in outcome.out
     assert "--no-store" in outcome.err
+
+
+def test_decoding_without_storing_changes_nothing(cli, run, folder, monkeypatch):
+    run()
+    next(folder.glob("audits/*.msgpack")).write_bytes(b"damaged")
+    before = files(folder)
+    assert cli("decode", folder, *FLAGS, "--no-store").status == 0
+    monkeypatch.setattr("os.access", lambda _, mode: mode != os.W_OK)  # the tests may run as root
+    outcome = cli("decode", folder, *FLAGS)
+    assert (outcome.status, files(folder)) == (0, before)
+    assert "read-only" in outcome.err
+    assert "--out FILE" in cli("report", folder).err
+
+
+def test_the_first_blocks_of_an_unfinished_run_can_be_used(cli, folder, tmp_path):
+    bl.execute(small_plan(), record=folder)
+    block_path(folder, 2).unlink()
+    assert "--blocks 2" in cli("decode", folder, *FLAGS).err
+    assert cli("decode", folder, *FLAGS, "--blocks", 2).status == 0
+    assert bl.load_audits(folder) == [bl.decode(bl.execute(small_plan(2)), **SPLITS)]
+    assert cli("export", folder, tmp_path / "x.csv", "--blocks", 2).status == 0
+    assert set(pd.read_csv(tmp_path / "x.csv").block_id) == {0, 1}
 
 
 def test_decode_over_time_prints_each_tick_and_draws(cli, run, folder, tmp_path):

@@ -1,6 +1,7 @@
 """What every later release owes to the records that exist. The sample is never made again."""
 
 import hashlib
+import json
 import shutil
 from pathlib import Path
 
@@ -53,6 +54,14 @@ def test_the_reader_in_the_manual_reads_every_array_with_msgpack_and_numpy_alone
     for *_, group, name, dtype, shape, data in contents([bl.open_record(SAMPLE).block(1)]):
         array = namespace["unpack"](stored[group][name])
         assert (array.dtype.str, array.shape, array.tobytes()) == (dtype, shape, data)
+
+
+def test_the_record_id_is_the_hash_that_the_manual_describes():
+    manifest = json.loads((SAMPLE / "manifest.json").read_bytes())
+    manifest["plan"]["evaluation"]["blocks"] = None
+    parts = {key: manifest[key] for key in ("simulation_version", "recording", "plan", "targets")}
+    text = json.dumps(parts, sort_keys=True)
+    assert hashlib.sha256(text.encode()).hexdigest() == manifest["record_id"]
 
 
 # When one of these changes, raise SIMULATION_VERSION and add its hashes. Never edit an old one.

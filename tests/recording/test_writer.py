@@ -7,7 +7,9 @@ import time
 import tracemalloc
 
 import attrs
+import numpy as np
 import pytest
+from own_components import Brighter, Centring, Hebbian, HebbianNetwork
 from recorded import SPLITS, block_path, files, small_plan, write_protocol
 
 import brainlesslab as bl
@@ -88,6 +90,35 @@ def test_each_set_up_that_adds_blocks_is_noted(tmp_path, monkeypatch):
     returned = bl.execute(small_plan(2), record=tmp_path)
     for record in (returned, bl.open_record(tmp_path)):
         assert [each["numpy"] == "99" for each in record.manifest.software] == [False, True]
+
+
+@pytest.mark.parametrize("task", [Brighter, Centring])
+def test_a_node_whose_code_has_changed_neither_extends_nor_reuses_a_record(
+    tmp_path, monkeypatch, task
+):
+    def run(blocks):
+        evaluation = bl.EvaluationSpec(blocks, 12, development_trials=1)
+        plan = bl.profile(bl.CompositionSpec(Hebbian, task, 6), evaluation=evaluation)
+        bl.execute(bl.ablate(plan, ["shuffle_input"], tick=2), record=tmp_path)
+
+    run(1), run(2)
+    block_path(tmp_path, 0).write_bytes(b"damaged")
+    before, advance = files(tmp_path), HebbianNetwork.advance
+    monkeypatch.setattr(HebbianNetwork, "advance", lambda *given: 0.99 * advance(*given))
+    for blocks in 2, 3:
+        with pytest.raises(bl.RecordError, match=r"block 1 .* comes out differently"):
+            run(blocks)
+    assert files(tmp_path) == before
+
+
+def test_a_task_that_counts_in_numpy_numbers_is_recorded_and_resumed(tmp_path, monkeypatch):
+    monkeypatch.setattr(Centring, "horizon", np.int64(5))
+    monkeypatch.setattr(Centring, "score_range", tuple(np.array([0.0, 1.0])))
+    for blocks in 1, 2:
+        evaluation = bl.EvaluationSpec(blocks, 2)
+        plan = bl.profile(bl.CompositionSpec(Hebbian, Centring, 4), evaluation=evaluation)
+        bl.execute(plan, record=tmp_path)
+    assert bl.open_record(tmp_path).target().horizon == 5
 
 
 @pytest.mark.parametrize("name", ["thesis.tex", "manifest.json", "blocks/mine", "film.partial"])

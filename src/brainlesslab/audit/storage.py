@@ -1,8 +1,9 @@
 """Audits as files beside a record's blocks."""
 
+import logging
 import re
 from collections.abc import Iterator
-from itertools import chain, product
+from itertools import chain, groupby, product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from brainlesslab.protocol.decoder import DecoderSpec
 from brainlesslab.protocol.documents import plain
 from brainlesslab.protocol.frozen import digest
 from brainlesslab.recording import sealed
+from brainlesslab.recording.block import BlockRecording
 from brainlesslab.recording.events import unit_ids
 from brainlesslab.recording.manifest import FORMAT_VERSION, software
 from brainlesslab.recording.packing import Packed, pack, room_for
@@ -53,6 +55,10 @@ def save_audit(audit: Audit, record: Source) -> Path:
     checks.instance("audit", audit, Audit)
     record = as_record(record)
     check_made_from(audit, record)
+    return _store(audit, record)
+
+
+def _store(audit: Audit, record: Record) -> Path:
     blocks = list(dict.fromkeys((result.target_id, result.block_id) for result in audit))
     ending, folder = _ending(audit.settings, blocks), record.folder / AUDITS
     head = {
@@ -69,35 +75,59 @@ def save_audit(audit: Audit, record: Source) -> Path:
         sealed.write(path, sealed.sealed(chain([head], map(_stored, audit)), 1 + len(audit)))
         sealed.sync_names(folder)
         for other in earlier:
-            if other.name.endswith(ending):
+            if not other.name.endswith(ending):
+                continue
+            if _is_sound(other, record):
                 other.unlink()
+            else:
+                set_aside(other, record.folder)
     return path
 
 
+def _is_sound(path: Path, record: Record) -> bool:
+    try:
+        audit_head(path, record)
+    except RecordError:
+        return False
+    return True
+
+
 def keep_audit(audit: Audit, record: Record) -> None:
-    """Store an audit of all of the record's blocks, unless it is the latest already."""
-    latest = audit_paths(record)[-1:]
-    if not (latest and latest[0].name.endswith(_whole_ending(record, audit.settings))):
-        save_audit(audit, record)
+    """Store what was just decoded from all of the record's blocks, unless it is the latest."""
+    ending, latest = _whole_ending(record, audit.settings), audit_paths(record)[-1:]
+    if not any(path.name.endswith(ending) and _is_sound(path, record) for path in latest):
+        _store(audit, record)
 
 
 def check_made_from(audit: Audit, record: Result) -> None:
-    """Names can agree by chance, so each target's last scaler is worked out again."""
-    for result in {result.target_id: result for result in audit}.values():
-        where = f'block {result.block_id} of "{result.target_id}"'
+    """Names can agree by chance, and so can silent blocks, so every result is checked."""
+    for (target_id, block_id), results in groupby(audit, lambda r: (r.target_id, r.block_id)):
         try:
-            block = record.block(result.block_id, result.target_id)
-            centre = block.features(result.point)[:][result.fit_trial_ids].mean(axis=0)
-            same = tuple(result.feature_ids) == unit_ids(len(centre)) and np.allclose(
-                centre, result.fitted.centre, rtol=1e-6, atol=1e-9
-            )
+            block = record.block(block_id, target_id)
+            same = all(_comes_from(block, result, audit.settings.label) for result in results)
+        except RecordError:
+            raise
         except (ValueError, IndexError):
             same = False
         if not same:
             raise DataError(
-                f"the audit's {where} was not decoded from {record.folder or 'this result'}. Use an "
-                "audit only with the run that it was made from."
+                f'the audit\'s block {block_id} of "{target_id}" was not decoded from '
+                f"{record.folder or 'this result'}. Use an audit only with the run that it was "
+                "made from."
             )
+
+
+def _comes_from(block: BlockRecording, result: DecoderResult, label: str | None) -> bool:
+    """Whether the block gives the result's scaler and accuracies."""
+    features, tested = block.features(result.point), result.evaluation_trial_ids
+    centre = features.totals[result.fit_trial_ids].mean(axis=0) / features.ticks
+    accuracy = np.mean(result.fitted.predictions == block.labels(label)[tested])
+    return (
+        tuple(result.feature_ids) == unit_ids(len(centre))
+        and np.allclose(centre, result.fitted.centre, rtol=1e-6, atol=1e-9)
+        and accuracy == result.accuracy
+        and result.native_accuracy in (None, block.columns["native_score"][tested].mean())
+    )
 
 
 def _stored(part: DecoderResult | Fitted) -> dict[str, Any]:
@@ -172,7 +202,7 @@ def _whole_ending(record: Record, settings: DecoderSpec) -> str:
 
 
 def stored_audit(record: Record, settings: DecoderSpec) -> Audit | None:
-    """The audit of all of the record's blocks with these settings. A damaged one is set aside."""
+    """The audit of all of the record's blocks with these settings, if it has a sound one."""
     record.require_complete()
     ending = _whole_ending(record, settings)
     for path in audit_paths(record):
@@ -180,7 +210,7 @@ def stored_audit(record: Record, settings: DecoderSpec) -> Audit | None:
             try:
                 audit = read_audit(path, record)
             except RecordError:
-                set_aside(path, record.folder)
+                logging.getLogger("brainlesslab").warning("%s is damaged, so it is not used.", path)
             else:
                 return audit if audit.settings == settings else None
     return None

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from brainlesslab import checks
-from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
-from brainlesslab.cli.records import RecordPath
+from brainlesslab.cli.output import FigurePath, Json, Threads, draw, say, show
+from brainlesslab.cli.records import Blocks, RecordPath, is_read_only
 from brainlesslab.cli.run import Against, Scheduler
 from brainlesslab.errors import SpecError
 
@@ -27,6 +27,7 @@ def decode(
     split_seed: Annotated[int | None, _option("Decides the split.")] = None,
     permutation_seed: Annotated[int | None, _option("Decides the shuffles.")] = None,
     memory_budget_bytes: Annotated[int | None, _option("The decoder's working memory.")] = None,
+    blocks: Blocks = None,
     against: Against = None,
     store: Annotated[bool, typer.Option(help="Keep the audit in the record.")] = True,
     over_time: Annotated[
@@ -38,6 +39,7 @@ def decode(
     ] = None,
     figure: FigurePath = None,
     scheduler: Scheduler = None,
+    in_flight: Annotated[int, typer.Option(min=1, help="Blocks on the scheduler at once.")] = 64,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
@@ -66,7 +68,7 @@ def decode(
         _refuse("does not apply with --over-time", points=points, against=against)
     else:
         _refuse("needs --over-time", target=target, align=align, figure=figure)
-    record = open_record(path)
+    record = open_record(path, blocks=blocks)
     if over_time:
         with cluster(scheduler) as executor:
             course = decode_over_time(
@@ -76,6 +78,7 @@ def decode(
                 generalise=False,
                 threads=threads,
                 executor=executor,
+                in_flight=in_flight,
                 memory_budget_bytes=budget,
                 **settings,
             )
@@ -86,9 +89,11 @@ def decode(
     for each in record.targets:
         record.require_probes(each)
     with cluster(scheduler) as executor:
-        audit = audit_of(record, spec, budget, threads, executor=executor)
+        audit = audit_of(record, spec, budget, threads, executor=executor, in_flight=in_flight)
     try:
-        if audit and store:
+        if store and is_read_only(record.folder):
+            say("The record is read-only, so the audit is not stored.")
+        elif audit and store:
             keep_audit(audit, record)
     except OSError as error:
         error.add_note("The audit was not stored. Pass --no-store to leave the record as it is.")

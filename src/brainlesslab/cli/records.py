@@ -1,5 +1,6 @@
 """The commands that show a record as it is: inspect, report and export."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,8 +8,16 @@ import typer
 
 from brainlesslab.cli.output import Json, Threads, say, show
 from brainlesslab.cli.run import Against
+from brainlesslab.errors import RecordError
 
 RecordPath = Annotated[Path, typer.Argument(metavar="RECORD", help="A folder from `run --out`.")]
+Blocks = Annotated[
+    int | None, typer.Option(metavar="N", help="Read only the first N blocks of each target.")
+]
+
+
+def is_read_only(folder: Path) -> bool:
+    return not os.access(folder, os.W_OK)
 
 
 def inspect(
@@ -29,6 +38,7 @@ def report(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="In place of report.html in the record.")
     ] = None,
+    blocks: Blocks = None,
     against: Against = None,
     memory_budget_bytes: Annotated[
         int | None, typer.Option(metavar="N", help="For any decoding that the report needs.")
@@ -37,10 +47,16 @@ def report(
 ) -> None:
     """Write a record's report: one HTML file that needs nothing else."""
     from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES
+    from brainlesslab.recording.record import open_record
     from brainlesslab.report.page import write_report
 
     budget = DECODE_BUDGET_BYTES if memory_budget_bytes is None else memory_budget_bytes
-    written = write_report(path, out, against=against, memory_budget_bytes=budget, threads=threads)
+    record = open_record(path, blocks=blocks)
+    if out is None and is_read_only(record.folder):
+        raise RecordError(f"{record.folder} is read-only. Give the report a place: --out FILE.")
+    written = write_report(
+        record, out, against=against, memory_budget_bytes=budget, threads=threads
+    )
     say(f"Wrote {written}")
 
 
@@ -52,9 +68,12 @@ def export(
         typer.Option(help="What a CSV row is: events (the default, if any), trials or ticks."),
     ] = None,
     target: Annotated[str | None, typer.Option(help="Export only this target.")] = None,
+    blocks: Blocks = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
 ) -> None:
     """Write a record's trials and activity for NumPy, pandas or R."""
     from brainlesslab.recording.exports import export
+    from brainlesslab.recording.record import open_record
 
-    say(f"Wrote {export(path, file, rows=rows, target_id=target, overwrite=overwrite)}")
+    record = open_record(path, blocks=blocks)
+    say(f"Wrote {export(record, file, rows=rows, target_id=target, overwrite=overwrite)}")

@@ -29,6 +29,11 @@ def _fault(task: ProbeTask, trials: Trials, count: int) -> str | None:
     for name, column in (*columns.items(), *trials.variables.items()):
         if getattr(column, "shape", None) != (count,):
             return f"must give {name} as an array with one value per trial"
+    for name, column in trials.variables.items():
+        if name == "label":
+            return 'cannot name a variable "label", which is the correct answer. Rename it'
+        if column.dtype.kind not in "biufU":
+            return f"gave {name} as {column.dtype}, but a variable holds real numbers or str"
     if ((trials.labels != LEFT) & (trials.labels != RIGHT)).any():
         found = np.unique(trials.labels).tolist()[:4]
         return f"gave the labels {found}, but a label is {LEFT} for left or {RIGHT} for right"

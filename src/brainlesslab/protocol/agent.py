@@ -45,7 +45,9 @@ class Agent:
         batch, ticks = self.batch, world.courses.shape[2]
         stimuli = np.empty((len(world.state), world.channels))
         batch.check_stimuli(stimuli[:, None].shape)
-        if batch.network.compiled_step(batch.state, Learning()) is None:
+        # A user's subclass of a built-in network may have replaced the step that is compiled.
+        is_ours = batch.network.advance.__module__.startswith("brainlesslab.")
+        if not is_ours or batch.network.compiled_step(batch.state, Learning()) is None:
             for tick in range(ticks):
                 world.look(world.state, stimuli)
                 world.move(world.state, self(stimuli[:, None])[:, 0], tick, world.courses)

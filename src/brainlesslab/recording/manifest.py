@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
 from brainlesslab import checks
 from brainlesslab.errors import BudgetError, RecordError, SpecError
@@ -37,13 +38,19 @@ class Manifest:
     simulation_version: int
     recording: str
     plan: dict[str, Any]  # as it was written, whatever defaults a later release adds
-    targets: tuple[ResolvedTarget, ...]
+    described: list[dict[str, Any]]  # the resolved targets, likewise
     software: tuple[dict[str, str], ...]  # each set-up that has added blocks
 
     @classmethod
     def of(cls, resolved: ResolvedPlan) -> "Manifest":
-        recording, plan = resolved.execution.recording, plain(resolved.plan)
-        return cls(SIMULATION_VERSION, recording, plan, resolved.targets, (software(),))
+        # Through JSON, to equal what is read back: a user's task may count in NumPy's numbers.
+        text = json.dumps(plain((resolved.plan, resolved.targets)), default=np.generic.item)
+        plan, described = json.loads(text)
+        return cls(SIMULATION_VERSION, resolved.execution.recording, plan, described, (software(),))
+
+    @cached_property
+    def targets(self) -> tuple[ResolvedTarget, ...]:
+        return tuple(map(_target, self.described))
 
     @property
     def blocks(self) -> int:
@@ -55,16 +62,14 @@ class Manifest:
         """Per block."""
         return int(self.plan["evaluation"]["trials_per_block"])
 
-    @cached_property
+    @property
     def _identity(self) -> dict[str, Any]:
         """All that decides a block's content. The number of blocks does not."""
         return {
-            "the simulation version": self.simulation_version,
-            "the recording mode": self.recording,
-            "the list of targets": [target.id for target in self.targets],
-            "evaluation": self.plan["evaluation"] | {"blocks": None},
-            "targets": self.plan["targets"],
-            "resolved": {target.id: plain(target) for target in self.targets},
+            "simulation_version": self.simulation_version,
+            "recording": self.recording,
+            "plan": self.plan | {"evaluation": self.plan["evaluation"] | {"blocks": None}},
+            "targets": self.described,
         }
 
     @cached_property
@@ -74,7 +79,16 @@ class Manifest:
 
     def difference(self, other: "Manifest") -> str | None:
         """The first thing, other than their number, in which `other` wants different blocks."""
-        return next(_differences(self._identity, other._identity, ""), None)
+        return next(_differences(self._in_words(), other._in_words(), ""), None)
+
+    def _in_words(self) -> dict[str, Any]:
+        return {
+            "the simulation version": self.simulation_version,
+            "the recording mode": self.recording,
+            "the list of targets": [target.id for target in self.targets],
+            **self._identity["plan"],
+            "resolved": {target["id"]: target for target in self.described},
+        }
 
     def document(self) -> dict[str, Any]:
         content = {
@@ -85,7 +99,7 @@ class Manifest:
             "recording": self.recording,
             "software": self.software,
             "plan": self.plan,
-            "targets": plain(self.targets),
+            "targets": self.described,
         }
         return content | {"checksum": digest(content)}
 
@@ -150,7 +164,7 @@ def read_manifest(folder: Path) -> tuple[Manifest, Plan]:
             checks.whole("simulation_version", document["simulation_version"]),
             ExecutionSpec(document["recording"]).recording,
             document["plan"],
-            tuple(map(_target, document["targets"])),
+            document["targets"],
             tuple(checks.table("software", each) for each in document["software"]),
         )
         checks.whole("the number of blocks", len(manifest.targets) * manifest.blocks, 1, MAX_BLOCKS)

@@ -71,9 +71,8 @@ class Packed:
         if not fits.get(self.packing) or len(sizes) != len(self.data):
             raise ValueError("an array's data does not match its shape")
         if not size or min(numbers[:-1], default=0) < 0 or len(self.shape) > 32:
-            np.empty(
-                self.shape, dtype
-            )  # holds nothing, and NumPy refuses a shape that it cannot have
+            # This holds nothing, and NumPy refuses a shape that it cannot have.
+            np.empty(self.shape, dtype)
 
     @property
     def nbytes(self) -> int:

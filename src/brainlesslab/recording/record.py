@@ -116,10 +116,12 @@ class Record(Result):
         places = [f'{listed(spans(ids))} of "{target_id}"' for target_id, ids in missing.items()]
         target_id, ids = next(iter(missing.items()))
         first = self.folder / BLOCKS / block_name(self._positions[target_id], ids[0])
+        whole = min(own[0] for own in missing.values())
+        fewer = f", or read only the first {whole} of each target (--blocks {whole})" * (whole > 0)
         return (
             f"the record lacks {sum(map(len, missing.values())):,} of its {len(self.blocks):,} "
             f"blocks: {listed(places, separator='; ')}. The first missing file is {first}. Run the "
-            "plan on this record again to add them."
+            f"plan on this record again to add them{fewer}."
         )
 
     def _incomplete(self) -> Table | None:
@@ -163,7 +165,14 @@ def as_record(record: Result | str | PathLike[str]) -> Record:
     return record
 
 
-def open_record(path: str | PathLike[str]) -> Record:
-    """The `Result` that was recorded in a folder. Only the manifest is read now."""
+def open_record(path: str | PathLike[str], *, blocks: int | None = None) -> Record:
+    """The `Result` that was recorded in a folder. Only the manifest is read now.
+
+    With `blocks`, it has only the first so many of each target, which suits an unfinished run.
+    """
     folder = folder_named("path", path)
-    return record_of(folder, *read_manifest(folder))
+    manifest, plan = read_manifest(folder)
+    if blocks is not None:
+        first = checks.whole("blocks", blocks, 1, manifest.blocks)
+        plan = attrs.evolve(plan, evaluation=attrs.evolve(plan.evaluation, blocks=first))
+    return record_of(folder, manifest, plan)

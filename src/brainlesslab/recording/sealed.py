@@ -18,6 +18,7 @@ from brainlesslab.errors import RecordError
 
 SEAL_BYTES = 34
 READ_BYTES = 2**18
+LONGEST_LIST = 2**12  # msgpack makes room for a list before it has seen the items
 
 
 @contextmanager
@@ -101,7 +102,11 @@ def unsealed(path: Path) -> Iterator[Any]:
             raise ValueError("its checksum does not match, so it was cut short or altered")
         file.seek(0)
         unpacker = msgpack.Unpacker(
-            file, read_size=min(size, READ_BYTES), max_buffer_size=size, use_list=False
+            file,
+            read_size=min(size, READ_BYTES),
+            max_buffer_size=size,
+            max_array_len=LONGEST_LIST,
+            use_list=False,
         )
         for _ in range(unpacker.read_array_header() - 1):
             yield unpacker.unpack()

@@ -1,5 +1,6 @@
 """A result as a CSV table that pandas and R read with no options: a row for each observation."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import BinaryIO
@@ -15,15 +16,8 @@ from brainlesslab.recording.result import Result
 
 CELLS_AT_ONCE = 2**19
 LOOKUP_VALUES = 2**12
-OWN_NAMES = (
-    "target_index",
-    "target_id",
-    "task",
-    "block_id",
-    "trial_id",
-    "point",
-    "tick",
-    "ceiling",
+OWN_NAME = re.compile(
+    r"target_index|target_id|task|block_id|trial_id|point|tick|ceiling(_.*)?|unit_\d+|variable_.*"
 )
 
 Columns = dict[str, list[str]]
@@ -68,16 +62,16 @@ def write_csv(
 
 def _columns(block: BlockRecording, measures: Mapping[str, Array]) -> Columns:
     """A task's own names give way to ours. Several values in a row are numbered."""
-    taken = {*OWN_NAMES, *block.columns}
     columns = {}
-    for own, array in measures.items():
-        name = f"variable_{own}" if own in taken else own
+    for name, array in measures.items():
         if array.ndim == 1:
             columns[name] = _cells(array)
         else:
-            each = array.reshape(len(array), -1).T
-            columns |= {f"{name}_{k}": _cells(values) for k, values in enumerate(each)}
-    return columns
+            columns |= {f"{name}_{k}": _cells(values) for k, values in enumerate(array.T)}
+    return {
+        f"variable_{name}" if name in block.columns or OWN_NAME.fullmatch(name) else name: cells
+        for name, cells in columns.items()
+    }
 
 
 def _per_trial(block: BlockRecording) -> Columns:

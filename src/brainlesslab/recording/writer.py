@@ -5,16 +5,16 @@ import uuid
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import attrs
 
 from brainlesslab.errors import RecordError, listed
-from brainlesslab.protocol.resolve import ResolvedPlan
-from brainlesslab.recording import sealed
+from brainlesslab.protocol.resolve import ResolvedPlan, block_plan
+from brainlesslab.recording import replay, sealed
 from brainlesslab.recording.manifest import MANIFEST, Manifest, read_manifest, software
-from brainlesslab.recording.record import BLOCKS, Record, block_name, record_of
+from brainlesslab.recording.record import BLOCKS, Record, block_name, read_block, record_of
 
 LOCK = "writer.lock"
 DAMAGED = "damaged"
@@ -64,6 +64,8 @@ def writing(folder: Path, resolved: ResolvedPlan) -> Iterator[Record]:
     _existing(folder, wanted)  # before the lock, which is a file too
     with locked(folder):
         found = _existing(folder, wanted)
+        if found is not None:
+            _check_repeats(folder, found, resolved)
         manifest = wanted if found is None else _extended(found, wanted)
         if manifest != found:
             manifest.write(folder)
@@ -92,6 +94,27 @@ def _existing(folder: Path, wanted: Manifest) -> Manifest | None:
             "in a new or empty folder."
         )
     return None
+
+
+def _check_repeats(folder: Path, found: Manifest, resolved: ResolvedPlan) -> None:
+    """Refuse to pass off old blocks as the work of code that has changed since."""
+    present = {path.name for path in (folder / BLOCKS).glob("*.msgpack")}
+    for position, (target_id, target) in enumerate(resolved.plan.targets.items()):
+        if replay.is_built_in(target) and found.software == (software(),):
+            continue
+        block = None
+        for block_id in range(found.blocks):
+            if block_name(position, block_id) in present:
+                with suppress(RecordError):
+                    block = read_block(folder, found, position, block_id)
+                    break
+        if block and not replay.repeats(block_plan(resolved.plan, target_id, block_id), block):
+            raise RecordError(
+                f'block {block_id} of "{target_id}" in {folder} comes out differently now. Either '
+                "the code of its node or task, or a library, has changed, or it does not repeat "
+                "(see check_node and check_task). Record in a new folder, or resume with the "
+                "code that made the record."
+            )
 
 
 def _extended(found: Manifest, wanted: Manifest) -> Manifest:
