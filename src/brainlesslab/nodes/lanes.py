@@ -97,19 +97,6 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def positive_part(_: Any, value: Any) -> Any:
-    """max(value, 0). Floats order like their bits, and integers leave the float units free."""
-
-    def emit(builder: Any, value: Any) -> Any:
-        integers = ir.VectorType(ir.IntType(64), WIDTH)
-        whole, zeros = builder.bitcast(value, integers), integers(None)
-        larger = builder.select(builder.icmp_signed(">", whole, zeros), whole, zeros)
-        return builder.bitcast(larger, _VECTOR)
-
-    return _operation(emit)(value)
-
-
-@intrinsic
 def bits(_: Any, lanes: Any) -> Any:
     """A byte whose bit k says whether lane k is not 0."""
     return _operation(

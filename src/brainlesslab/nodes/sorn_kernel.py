@@ -25,7 +25,7 @@ from brainlesslab.nodes.lanes import (
     at_least,
     bits,
     load,
-    positive_part,
+    maximum,
     select,
     side_by_side,
     spread,
@@ -186,9 +186,9 @@ def _run(
     old, new, field = group.spikes, scratch.new, scratch.field
     everyone = (1 << trials) - 1  # the last group may have lanes to spare, which stay silent
     for tick in range(ticks):
-        for trial in range(trials):
-            for c in range(inputs.shape[2]):
-                scratch.inputs[c, trial] = inputs[trial, tick, c]
+        for c in range(inputs.shape[2]):
+            for lane in range(WIDTH):  # a fixed count, which unrolls
+                scratch.inputs[c, lane] = inputs[min(lane, trials - 1), tick, c]
         _inhibit(wiring, old[len(group.totals) :], scratch, everyone)
         _excite(wiring, scratch)
         for trial in range(trials):
@@ -294,7 +294,7 @@ def _learn(wiring: Wiring, rules: Rules, group: Group, new: Array, row: int) -> 
         j, weight = wiring.senders[synapse], load(group.weights, synapse)
         change = select(old[j], gain, 0)
         change = select(new[j], change - loss, change)
-        weight = select(bits(weight), positive_part(weight + change), 0)  # 0 is a removed synapse
+        weight = maximum(select(bits(weight), weight + change, weight), 0)  # 0 stays 0: removed
         total = total + weight
         drive = select(new[j], drive + weight, drive)
         store(group.weights, synapse, weight)
