@@ -111,6 +111,8 @@ class Probing:
 
 def _summed(activity: Array, dtype: np.dtype[Any]) -> Array:
     """Over ticks. For a few units einsum is three times as fast as sum, if it need not cast."""
+    if activity.shape[1] == 1:
+        return activity[:, 0].astype(dtype)
     if activity.itemsize == dtype.itemsize == 1:
         activity = activity.view(dtype)
     return np.asarray(np.einsum("ktu->ku", activity, dtype=dtype, casting="unsafe"))
