@@ -158,3 +158,10 @@ def test_an_archive_that_claims_more_than_memory_holds_is_refused(tmp_path):
         np.lib.format.write_array_header_1_0(member, header)
     with pytest.raises(BudgetError, match="damaged, or too large"):
         load_dataset(tmp_path / "a.npz", label="y")
+
+
+def test_the_label_is_also_a_variable_under_its_own_name(load, tmp_path):
+    assert load(CLEAN, label="CUE").variables["cue"].tolist() == ["NA", "left", "NA", "left"]
+    np.savez(tmp_path / "data.npz", X=FEATURES, cue=[[1], [2], [1], [2]])
+    from_arrays = load_dataset(tmp_path / "data.npz", label="cue")
+    assert from_arrays.variables["cue"].tolist() == [1, 2, 1, 2]

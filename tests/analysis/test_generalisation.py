@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from brainlesslab import BudgetError, DataError
-from brainlesslab.analysis import Dataset, cross_decode, cross_generalise
+from brainlesslab.analysis import Dataset, RidgeDecoder, cross_decode, cross_generalise
 
 ROWS = np.arange(120)
 CUE, CONTEXT = ROWS % 2 * 2 - 1, ROWS // 2 % 2 * 2 - 1
@@ -102,3 +102,18 @@ def test_objects_generalise_across_positions_in_inferotemporal_spikes(real_data)
     dataset = Dataset(data["counts"][:, :, 12:].sum(axis=2), data["object"], data["repetition"])
     result = cross_generalise(dataset, data["position"])
     assert [round(result.score("lower", to) * 133) for to in ("middle", "upper")] == [81, 62]
+
+
+def test_a_weak_penalty_is_noted_where_training_rows_about_equal_features():
+    def noted(result):
+        return any("--penalty 100" in note for note in result.notes)
+
+    x = np.random.default_rng(0).normal(size=(120, 55)) + 0.3 * CUE[:, None]
+    dataset, narrow = Dataset(x, CUE), Dataset(x[:, :40], CUE)
+    weak, strong = (cross_generalise(dataset, CONTEXT, each) for each in (None, RidgeDecoder(100)))
+    assert strong.scores.mean() > weak.scores.mean() + 0.05
+    assert noted(weak)
+    assert not noted(strong)
+    assert noted(cross_decode(dataset))
+    assert noted(cross_generalise(narrow, CONTEXT))  # it trains on one condition's rows alone
+    assert not noted(cross_decode(narrow))

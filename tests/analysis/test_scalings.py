@@ -95,4 +95,12 @@ def test_bad_input_is_refused_with_its_dataset():
         with pytest.raises((DataError, SpecError), match=message):
             compare_scalings({"a": dataset}, estimator)
     with pytest.raises(SpecError, match="dictionary"):
-        compare_scalings([Dataset(x, y)])
+        compare_scalings(Dataset(x, y))
+
+
+def test_a_list_of_datasets_is_named_by_position():
+    rng = np.random.default_rng(0)
+    a, b = (Dataset(rng.normal(size=(20, 3)), rng.normal(size=20)) for _ in range(2))
+    listed, named = compare_scalings([a, b]), compare_scalings({"0": a, "1": b})
+    assert listed.datasets == named.datasets
+    assert np.array_equal(listed.mse, named.mse)

@@ -60,6 +60,16 @@ class Decoder:
             other._fitter = self._fitter.on(features)
         return other
 
+    def cautions(self, training_rows: int) -> list[str]:
+        """Weak ridge all but interpolates when rows and features are about as many, and does worst."""
+        features = self.dataset.features.shape[1]
+        if self.penalty is None or self.penalty > PENALTY or not 0.5 < training_rows / features < 2:
+            return []
+        return [
+            "With about as many training rows as features, so small a penalty overfits, and the "
+            "score may be far too low. Try RidgeDecoder(100) (--penalty 100)."
+        ]
+
     def targets(self, labels: Array) -> Array:
         """What the default decoder regresses on, for (..., outputs) coded labels."""
         return class_targets(labels[..., 0], len(self.classes)) if self.categorical else labels

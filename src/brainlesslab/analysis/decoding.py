@@ -58,7 +58,7 @@ def cross_decode(
         fold_scores=score(decoder, by_fold),
         chance=chance(dataset.labels[found.rows], dataset.kind),
         null=found.null[:, 0],
-        notes=tuple(found.notes),
+        notes=(*found.notes, *decoder.cautions(len(made[0][0]))),
     )
 
 

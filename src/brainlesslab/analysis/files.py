@@ -40,6 +40,7 @@ def load_dataset(
 
     Args:
         label: the column or array to decode; several for a continuous outcome with several parts.
+            It is also kept as a variable, under its own name.
         group: the one that names runs, sessions or subjects.
         features: column names or patterns such as "unit_*", by default every other column; or the
             array's name, by default "features", "X" or the only matrix with a row per label.
@@ -173,10 +174,11 @@ def _from_arrays(
         raise DataError(f"the label arrays {listed(label_keys)} must all have the same length.")
     free = {key: array for key, array in arrays.items() if key not in (*label_keys, *keys.values())}
     key = _feature_key(free, rows, features)
+    named = {name: arrays[name].squeeze() for name in label_keys}
     return {role: arrays[name] for role, name in keys.items()} | {
         "features": _summed(key, free.pop(key), bins),
         "labels": outcomes[0] if len(outcomes) == 1 else np.column_stack(outcomes),
-        "variables": {name: array for name, array in free.items() if array.shape == (rows,)},
+        "variables": {name: each for name, each in (named | free).items() if each.shape == (rows,)},
     }
 
 

@@ -59,9 +59,10 @@ def cross_generalise(
     null, training_null = np.full((2, permutations, *scores.shape), np.nan)
     notes: list[str] = []
     for source, targets, part, sides, made in _plans(dataset, names, member, cv, notes):
+        decoder = Decoder(part, estimator, seed)
         validate = partial(
             cross_validate,
-            Decoder(part, estimator, seed),
+            decoder,
             made,
             permutations=permutations,
             seed=seed,
@@ -76,7 +77,7 @@ def cross_generalise(
         for target, inside in zip(targets, sides[found.rows, 1:].T, strict=True):
             tested[source, target] = inside.sum()
             chances[source, target] = chance(part.labels[found.rows[inside]], part.kind)
-        notes += found.notes + relearnt.notes
+        notes += found.notes + relearnt.notes + decoder.cautions(sides[made[0][0], 0].sum())
     said = tuple(dict.fromkeys(notes))
     return Generalisation(
         tuple(names), dataset.kind, scores, chances, tested, null, training_null, said

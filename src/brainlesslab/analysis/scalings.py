@@ -112,7 +112,7 @@ class ScalingComparison(Tabular):
 
 
 def compare_scalings(
-    datasets: Mapping[str, Dataset],
+    datasets: Mapping[str, Dataset] | list[Dataset],
     estimator: Any = None,
     *,
     cv: Any = None,
@@ -125,12 +125,15 @@ def compare_scalings(
     The default estimator is a linear support vector machine with C = 1; any scikit-learn estimator
     can replace it. Each dataset is split once, into 5 folds that keep its groups whole unless `cv`
     says otherwise, and every rescaling is scored on the pooled predictions of those folds. `seed` is
-    for an estimator that draws random numbers and has none of its own.
+    for an estimator that draws random numbers and has none of its own. Datasets in a list are named
+    by their positions.
     """
+    if isinstance(datasets, list):
+        datasets = {str(position): dataset for position, dataset in enumerate(datasets)}
     valid = isinstance(datasets, Mapping) and all(isinstance(d, Dataset) for d in datasets.values())
     if not valid or not datasets:
         raise checks.refusal(
-            "datasets", datasets, "a dictionary of at least one name and its Dataset"
+            "datasets", datasets, "at least one Dataset, in a list or a dictionary by name"
         )
     workers = thread_count(threads)
     plans = [(d, *_plan(str(name), d, estimator, cv, seed)) for name, d in datasets.items()]

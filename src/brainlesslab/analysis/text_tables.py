@@ -117,7 +117,8 @@ class TextTable:
             "features": self._features(frame[chosen]),
             "feature_ids": chosen,
             "labels": y[0] if len(y) == 1 else np.column_stack(y),
-            "variables": {name: self._typed(frame[name]) for name in others},
+            "variables": dict(zip(outcomes, y, strict=True))
+            | {name: self._typed(frame[name]) for name in others},
         }
 
     def _read(self, verbatim: set[str]) -> pd.DataFrame:

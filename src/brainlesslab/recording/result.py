@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from brainlesslab.analysis.dataset import Dataset
+    from brainlesslab.nodes.base import Network
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
@@ -89,6 +90,13 @@ class Result(Tabular):
         self.require_trajectories()
         return self.block(block_id, target_id).traces["activity"]
 
+    def network(self, block_id: int, target_id: str | None = None) -> Network:
+        """The network that a block's trials start from, after any development. It is built again."""
+        if self.plan.evaluation.construction_scope == "trial":
+            raise DataError("each trial had its own wiring, so a block has no one network.")
+        checks.whole("block_id", block_id, 0, self.plan.evaluation.blocks - 1)
+        return block_plan(self.plan, self.target(target_id).id, block_id).network()
+
     def dataset(
         self, point: str, block_id: int, target_id: str | None = None, label: str | None = None
     ) -> Dataset:
@@ -113,6 +121,13 @@ class Result(Tabular):
             unit_types=network.unit_types() if network else None,
             variables={"label": block.labels(None), **block.variables},
         )
+
+    def datasets(
+        self, point: str, target_id: str | None = None, label: str | None = None
+    ) -> list[Dataset]:
+        """Every block's `dataset`, in order. Each has its own units, so they are not to be pooled."""
+        blocks = range(self.plan.evaluation.blocks)
+        return [self.dataset(point, block_id, target_id, label) for block_id in blocks]
 
     @cached_property
     def block_scores(self) -> dict[str, list[dict[str, float]]]:

@@ -180,3 +180,12 @@ def test_bad_input_is_refused_with_its_cause(arguments, error, message):
 def test_crossnobis_refuses_conditions_that_never_share_a_group():
     with pytest.raises(DataError, match="'a' and 'c' never occur"):
         rdm(np.eye(8), "crossnobis", conditions=list("ababcdcd"), groups=np.arange(8) // 2)
+
+
+def test_long_condition_names_do_not_overlap_on_the_figure():
+    names = [f"object=guitar {row:02}, position=middle" for row in range(21)]
+    ax = condition_rdm(Dataset(np.random.default_rng(0).normal(size=(21, 5)), names)).plot()
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_yticklabels()]
+    assert len(boxes) == 21
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))

@@ -63,9 +63,10 @@ def condition_rdm(
     defining = {"label": dataset.labels}
     if by is not None:
         wanted = [by] if isinstance(by, str) else by
-        defining = {
-            name: known[name] for name in checks.several("by", wanted, checks.choice, known)
-        }
+        chosen = checks.several(
+            "by", wanted, lambda _, name: checks.choice("variable", name, known)
+        )
+        defining = {name: known[name] for name in chosen}
     condition, first, names = _conditions(defining)
     if metric == "crossnobis":
         groups = dataset.episodes if dataset.groups is None else dataset.groups

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAX_CONDITIONS = 10_000
+MOST_NAMED = 30  # conditions named on a figure's axes
 MOST_PRINTED = 12  # conditions; a larger RDM prints as a summary
 ROUNDING = 1e-5  # of the largest entry: what single precision may leave in a symmetric matrix
 
@@ -156,7 +157,11 @@ class RDM(Tabular):
 
         # The zero diagonal would use up the colour scale.
         shown = np.ma.masked_array(self.matrix, np.eye(len(self.matrix), dtype=bool))
-        return plots.heatmap(shown, plots.label(self._measure), names=self.conditions, ax=ax)
+        # The figure grows with its labels, which would otherwise overlap and squeeze the matrix.
+        named = self.conditions if len(self.conditions) <= MOST_NAMED else ()
+        height = max(4.2, 1 + 0.2 * len(named) + 0.06 * min(max(map(len, named), default=0), 60))
+        ax = plots.axes(ax, (1.25 * height, height))
+        return plots.heatmap(shown, plots.label(self._measure), names=named, ax=ax)
 
     @property
     def _measure(self) -> str:

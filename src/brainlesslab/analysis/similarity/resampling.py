@@ -197,7 +197,8 @@ def percentile_interval(samples: FloatArray, confidence: float) -> tuple[float, 
 def null_note(permutations: int) -> str:
     return (
         f"Chance is the mean over all shuffles of the stimuli, and chance_95 the 95th percentile of "
-        f"{permutations:,}. p is one-sided, and cannot fall below {1 / (permutations + 1):.2g}."
+        f"{permutations:,}. p is one-sided and at least {1 / (permutations + 1):.2g}, or more for a "
+        "model that many shuffles leave unchanged."
     )
 
 

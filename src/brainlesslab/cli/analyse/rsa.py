@@ -160,8 +160,6 @@ def _compute_rdms(
         kind=source.options["kind"] or "classes",
         variables=",".join(filter(None, design)) or None,
     )
-    if not is_record:
-        datasets = {name: _with_label(d, label or wanted[0]) for name, d in datasets.items()}
     if subject:
         datasets = _by_subject(datasets, subject)
     first = next(iter(datasets.values()))
@@ -175,11 +173,6 @@ def _compute_rdms(
         except DataError as error:
             raise DataError(f"{name}: {error}") from None
     return rdms
-
-
-def _with_label(dataset: "Dataset", name: str) -> "Dataset":
-    """`dataset` with its labels among its variables, so that --by and --model can name them."""
-    return dataset.replaced(variables={name: dataset.labels, **dataset.variables})
 
 
 def _by_subject(datasets: dict[str, "Dataset"], column: str) -> dict[str, "Dataset"]:
