@@ -149,3 +149,23 @@ def test_a_scheduler_without_dask_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(bl.SpecError, match="`cluster` extra"), cluster.cluster(f"tcp://{HOST}:1"):
         pass
+
+
+class Foreign:
+    """Comes from a package that no worker has."""
+
+    def __reduce__(self):
+        return __import__, ("no_such_package",)
+
+
+def test_a_worker_that_lacks_a_package_names_it():
+    from distributed import LocalCluster
+
+    here = {"host": HOST, "protocol": "tcp://", "dashboard_address": None}
+    status = {"dashboard": False, "dashboard_address": f"{HOST}:0"}
+    with (
+        LocalCluster(n_workers=1, processes=False, scheduler_kwargs=status, **here) as local,
+        pytest.raises(bl.SpecError, match=r"a worker cannot run .* 'no_such_package'"),
+        cluster.cluster(local.scheduler_address) as executor,
+    ):
+        executor.submit(repr, Foreign()).result(timeout=20)

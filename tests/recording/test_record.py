@@ -283,3 +283,11 @@ def test_a_record_of_another_simulation_version_is_read_but_its_wiring_is_not_re
     assert bl.open_record(original).dataset("response", 0).adjacency is not None
     monkeypatch.setattr(manifest, "SIMULATION_VERSION", manifest.SIMULATION_VERSION + 1)
     assert bl.open_record(original).dataset("response", 0).adjacency is None
+
+
+def test_a_name_that_leads_to_no_file_is_a_missing_block(tmp_path):
+    bl.execute(small_plan(2), record=tmp_path)
+    block_path(tmp_path, 1).unlink()
+    block_path(tmp_path, 1).mkdir()
+    assert "lacks 1 of its 2 blocks" in bl.inspect_record(tmp_path).problems[0]
+    assert not bl.inspect_record(bl.execute(small_plan(2), record=tmp_path)).problems

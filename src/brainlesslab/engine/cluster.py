@@ -1,14 +1,37 @@
 """A Dask scheduler as an executor."""
 
 import logging
-from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 from brainlesslab import checks
 from brainlesslab.errors import SpecError
 
 CONNECT_SECONDS = 10
+
+
+class _Job(partial[Any]):
+    """A call that is made when it is unpickled."""
+
+    def __reduce__(self) -> tuple[Callable[[], Any], tuple[()]]:
+        return partial(self.func, *self.args, **self.keywords), ()
+
+
+class _Opaque(Executor):
+    """Hands Dask each job as bytes, so that a missing package is the job's own error.
+
+    Left to unpickle a job itself, a Dask worker that lacks a package dies, and the run waits for ever.
+    """
+
+    def __init__(self, executor: Executor) -> None:
+        self.executor = executor
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return self.executor.submit(pickle.loads, pickle.dumps(_Job(fn, *args, **kwargs)))
 
 
 @contextmanager
@@ -20,11 +43,13 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
     checks.text("the scheduler's address", address)
     try:
         from distributed import Client, KilledWorker
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise SpecError(
             "a scheduler needs Dask. Install brainlesslab with its `cluster` extra."
         ) from None
     try:
+        get_address_host_port(address)  # a client that fails on this never lets Python exit
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise SpecError(
@@ -35,7 +60,12 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         if not client.nthreads():
             logging.getLogger("brainlesslab").warning("Waiting for a worker to join the scheduler.")
         try:
-            yield client.get_executor(pure=False)
+            yield _Opaque(client.get_executor(pure=False))
+        except ImportError as error:
+            raise SpecError(
+                f"a worker cannot run this plan: {error}. Install brainlesslab, and the packages "
+                "of your nodes and tasks, on every worker."
+            ) from error
         except (KilledWorker, CancelledError) as error:
             cause = (
                 "a block keeps killing its workers"

@@ -39,6 +39,8 @@ def export(
     kind = checks.choice("export format", path.suffix.lower(), (".npz", ".csv"))
     if kind == ".npz" and rows is not None:
         raise SpecError("rows applies to a .csv file; a .npz file holds everything. Leave it out.")
+    if path.is_dir():
+        raise SpecError(f"{path} is a folder. Give the name of a file.")
     if path.exists() and not overwrite:
         raise SpecError(
             f"{path} exists. Choose another name, or ask to overwrite it (--overwrite)."

@@ -37,6 +37,11 @@ def block_name(position: int, block_id: int) -> str:
     return f"t{position:04}-b{block_id:06}.msgpack"
 
 
+def block_files(folder: Path) -> set[str]:
+    """The names that lead to a file, as a link to data that was never fetched does not."""
+    return {path.name for path in (folder / BLOCKS).glob("*.msgpack") if path.is_file()}
+
+
 def block_bytes(block: BlockRecording, record_id: str) -> bytes:
     """A block's file. It holds no time and no host, so that every run gives the same bytes."""
     head = {
@@ -96,7 +101,7 @@ class Record(Result):
 
     def missing(self) -> dict[str, list[int]]:
         """The IDs of the blocks that have no file, for each target that lacks any."""
-        present = {path.name for path in (self.folder / BLOCKS).glob("*.msgpack")}
+        present = block_files(self.folder)
         ids = range(self.plan.evaluation.blocks)
         absent = {
             target.id: [each for each in ids if block_name(position, each) not in present]

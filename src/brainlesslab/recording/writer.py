@@ -14,7 +14,14 @@ from brainlesslab.errors import RecordError, listed
 from brainlesslab.protocol.resolve import ResolvedPlan, block_plan
 from brainlesslab.recording import replay, sealed
 from brainlesslab.recording.manifest import MANIFEST, Manifest, read_manifest, software
-from brainlesslab.recording.record import BLOCKS, Record, block_name, read_block, record_of
+from brainlesslab.recording.record import (
+    BLOCKS,
+    Record,
+    block_files,
+    block_name,
+    read_block,
+    record_of,
+)
 
 LOCK = "writer.lock"
 DAMAGED = "damaged"
@@ -98,7 +105,7 @@ def _existing(folder: Path, wanted: Manifest) -> Manifest | None:
 
 def _check_repeats(folder: Path, found: Manifest, resolved: ResolvedPlan) -> None:
     """Refuse to pass off old blocks as the work of code that has changed since."""
-    present = {path.name for path in (folder / BLOCKS).glob("*.msgpack")}
+    present = block_files(folder)
     for position, (target_id, target) in enumerate(resolved.plan.targets.items()):
         if replay.is_built_in(target) and found.software == (software(),):
             continue
