@@ -23,15 +23,12 @@ def examples(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        page
-        for page in PAGES
-        if {"python", "console", "toml"} & {kind for kind, _ in examples(page)}
-    ],
-    ids=lambda page: page.stem,
-)
+def has_examples(page):
+    runnable = {"python", "console", "toml"} & {kind for kind, _ in examples(page)}
+    return runnable and page.name != "study.md"  # which a test of its own runs, numbers and all
+
+
+@pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.stem)
 def test_examples_run_in_order_in_an_empty_folder(page, cli, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "tasks", tmp_path / "tasks")
     monkeypatch.chdir(tmp_path)

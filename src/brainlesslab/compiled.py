@@ -1,7 +1,9 @@
 """How kernels are compiled. Importing this loads Numba, so kernels are imported on first use."""
 
+import hashlib
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -11,11 +13,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # No fastmath: sums keep their order, so every processor gives the same bytes.
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
+_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
+_STAMP = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).digest()
 
 
 def kernel(function: F) -> F:
     """Compile `function` on first use, once per installation, and run it without the GIL."""
-    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
+    try:
+        dispatcher = numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder can be written to, as on some clusters' nodes
+        return cast(F, numba.njit(**_OPTIONS)(function))
+    # Numba looks only at the kernel's own file, and would miss a part or constant from another.
+    dispatcher._cache._cache_file._source_stamp = _STAMP
+    return cast(F, dispatcher)
 
 
 def part(function: F) -> F:

@@ -151,3 +151,11 @@ def test_ablate_times_verbs_in_every_form_and_ids_hide_rounding():
         "shuffle_input@1",
     ]
     assert list(bl.sweep(composition(), {"input_gain": [0.1 + 0.2]}).targets) == ["input_gain=0.3"]
+
+
+def test_different_nodes_lie_on_one_grid_despite_their_own_defaults():
+    plan = bl.sweep(composition(), {"node": ["sorn", "esn"], "task.delays": [[1], [2], [4]]})
+    assert (plan.curve_axes(), list(plan.differences())) == (
+        ["task.delays"],
+        ["task.delays", "node"],
+    )

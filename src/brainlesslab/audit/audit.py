@@ -156,7 +156,10 @@ class Audit(Tabular, Sequence[DecoderResult]):
 
     def contrast(self, target_id: str, reference_id: str) -> pd.DataFrame:
         """A row for each point: the paired block differences, their interval, and a sign-flip test."""
-        return self.contrast_table(reference_id, [target_id]).to_frame()
+        frame = self.contrast_table(reference_id, [target_id]).to_frame()
+        # pandas hides the middle of a wide frame, so what answers the question goes at the ends.
+        first, last = ["point", "difference", "low", "high"], ["p_value", "adjusted_p"]
+        return frame[[*first, *frame.columns.drop([*first, *last]), *last]]
 
     def findings(self) -> list[Finding]:
         """What the audit shows, and what could mislead in it."""

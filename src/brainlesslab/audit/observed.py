@@ -80,7 +80,7 @@ def check_scope(scope: str, where: str) -> None:
 
 def two_classes(labels: Array, where: str, spec: DecoderSpec) -> Array:
     classes = np.unique(labels)
-    if len(classes) > 2:
+    if len(classes) > 2 or (classes != classes).any():
         raise DataError(
             f"{spec.label} takes the values {listed(classes)} in {where}, but the audit decodes two "
             "classes. For more, use analysis.cross_decode."

@@ -75,10 +75,16 @@ class Plan(Tabular):
         """For each setting in which targets differ, each target's value."""
         settings = {name: self.settings(name) for name in self.targets}
         first, *others = settings.values()
+        shared = [key for key in first if all(key in own for own in others)]
+
+        def varies(key: str) -> bool:
+            """Within a kind of node or task, since each kind has defaults of its own."""
+            owner = key.split(".")[0] if "." in key else None
+            pairs = {(owner and own[owner], own[key]) for own in settings.values()}
+            return len(pairs) > len({kind for kind, _ in pairs})
+
         return {
-            key: {name: own[key] for name, own in settings.items()}
-            for key, value in first.items()
-            if all(key in own for own in others) and any(own[key] != value for own in others)
+            key: {name: own[key] for name, own in settings.items()} for key in shared if varies(key)
         }
 
     def curve_axes(self) -> list[str]:

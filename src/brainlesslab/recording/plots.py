@@ -54,20 +54,24 @@ def plot_along(
     if not swept:
         raise DataError("a curve needs a sweep over a numeric setting, and this plan has none.")
     axis = checks.choice("axis", swept[0] if axis is None else axis, swept)
-    places = {name: as_number(value) or 0 for name, value in differences.pop(axis).items()}
+    values = differences.pop(axis)
+    places = {name: as_number(value) or 0 for name, value in values.items()}
     members: dict[str, list[str]] = {}
     for name, own in estimates.items():
-        parts = [
-            f"{key.split('.')[-1]} {spelt(values[name])}" for key, values in differences.items()
-        ]
+        on_axis = f"{axis.split('.')[-1]}={spelt(values[name])}"
+        parts = [part for part in name.split(",") if part != on_axis]
+        if on_axis not in name.split(
+            ","
+        ):  # named by hand, so its settings say which curve it is on
+            parts = [f"{k.split('.')[-1]}={spelt(each[name])}" for k, each in differences.items()]
         members.setdefault(", ".join(parts) or scores.mean_label([own]), []).append(name)
     curves = {key: {places[name]: estimates[name] for name in own} for key, own in members.items()}
     ax = scores.curve_plot(curves, axis.split(".")[-1], measure, ax)
     x = sorted(set(places.values()))
 
     def along(column: str, names: Iterable[str]) -> Array:
-        values = {places[name]: rows[name].get(column) for name in names}
-        return np.array([values[at] for at in x], dtype=float)
+        found = {places[name]: rows[name].get(column) for name in names}
+        return np.array([found.get(at) for at in x], dtype=float)
 
     chance = np.mean([along("chance", names) for names in members.values()], axis=0)
     ceilings = np.unique([along("ceiling", names) for names in members.values()], axis=0)

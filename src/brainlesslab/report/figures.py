@@ -90,12 +90,11 @@ def sections(
         )
         yield Section("Over time", text, figures)
     examples = _examples(result)
-    yield Section(
-        "Example trials",
-        "The first trial of the first block. A raster shows the input as it was received, and dashed "
-        "lines at the end of the cue and the start of the response.",
-        [drawn(name, partial(_plot_example, result, name)) for name in examples],
-    )
+    text = "The first trial of the first block."
+    if not all(result.target(name).closed_loop for name in examples):
+        text += " The input is shown as received. Dashed lines end the cue and start the response."
+    trials = [drawn(name, partial(_plot_example, result, name)) for name in examples]
+    yield Section("Example trials", text, trials)
     if audit is None:
         return
     point = "delay_end" if "delay_end" in audit.settings.points else audit.settings.points[-1]

@@ -87,18 +87,19 @@ def _simulation(plan: Plan) -> list[str]:
         sentences.append(
             f"The control policies {listed(dict.fromkeys(policies), 50)} saw only the stimulus."
         )
-    for trials, names in _targets_by(settings, "development_trials", networks_only=True).items():
+    for count, names in _targets_by(settings, "development_trials", networks_only=True).items():
         sentences.append(
-            f"In {names}, each network first ran {trials:,} unrecorded trials with no reset."
+            f"In {names}, each network first ran {count:,} unrecorded trials with no reset."
         )
     for interventions, names in _targets_by(settings, "interventions").items():
         done = " and ".join(f"{each.verb} from tick {each.tick}" for each in interventions)
         sentences.append(f"In {names}, every recorded trial had {done}.")
     many = len(settings) > 1
     blocks = f"{evaluation.blocks:,} block{'s' * (evaluation.blocks > 1)}"
+    trials = f"{evaluation.trials_per_block:,} trial{'s' * (evaluation.trials_per_block > 1)}"
     sentences.append(
         f"{f'Each of the {len(settings)} targets' if many else 'The run'} had {blocks} of "
-        f"{evaluation.trials_per_block:,} trials (root seed {evaluation.root_seed}), with a full "
+        f"{trials} (root seed {evaluation.root_seed}), with a full "
         f"reset between trials. {WIRED[evaluation.construction_scope]}."
     )
     if many:
