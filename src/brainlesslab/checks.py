@@ -63,9 +63,8 @@ def several(name: str, values: object, each: Callable[..., T], *bounds: Any) -> 
     items = values.tolist() if isinstance(values, np.ndarray) else values
     if isinstance(items, str | bytes) or not isinstance(items, Sequence) or not items:
         raise refusal(name, values, "a list with at least one item")
-    return tuple(
-        each(name if each is choice else f"an item of {name}", item, *bounds) for item in items
-    )
+    item_name = name if each is choice else f"an item of {name}"
+    return tuple(each(item_name, item, *bounds) for item in items)
 
 
 def option(default: Any, doc: str, check: Callable[..., object], *bounds: Any) -> Any:

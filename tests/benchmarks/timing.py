@@ -1,4 +1,4 @@
-"""Timing and memory measurement for the benchmarks, which are scripts: `python bench_decode.py`."""
+"""Timing and memory measurement for the benchmarks, which are scripts: `python bench_audit.py`."""
 
 import time
 import tracemalloc

@@ -28,7 +28,8 @@ def mixed(tmp_path_factory):
 
 def table(source, folder, **options):
     path = export(source, folder / "x.csv", overwrite=True, **options)
-    return pd.read_csv(path, engine="python")
+    reals = pd.read_csv(path).select_dtypes(float)  # pandas' own parser may round the last digit
+    return pd.read_csv(path, converters=dict.fromkeys(reals, lambda text: float(text or "nan")))
 
 
 def test_a_csv_has_a_row_for_each_event(mixed, tmp_path):

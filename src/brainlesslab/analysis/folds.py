@@ -89,7 +89,10 @@ def _split(splitter: Any, dataset: Dataset) -> list[Any]:
             # The folds themselves are checked for what these two warn of.
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
             warnings.filterwarnings("ignore", "The least populated class")
-            return list(splitter.split(dataset.features, labels, wholes(dataset)))
+            pairs = list(splitter.split(dataset.features, labels, wholes(dataset)))
+        if not all(len(test) for _, test in pairs):
+            raise ValueError("a fold would have nothing to test. Ask for fewer folds.")
+        return pairs
     except ValueError as error:
         raise DataError(f"{type(splitter).__name__} cannot split this dataset: {error}") from None
 

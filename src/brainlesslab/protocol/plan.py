@@ -83,9 +83,8 @@ class Plan(Tabular):
             pairs = {(owner and own[owner], own[key]) for own in settings.values()}
             return len(pairs) > len({kind for kind, _ in pairs})
 
-        return {
-            key: {name: own[key] for name, own in settings.items()} for key in shared if varies(key)
-        }
+        varying = filter(varies, shared)
+        return {key: {name: own[key] for name, own in settings.items()} for key in varying}
 
     def curve_axes(self) -> list[str]:
         """The numeric settings along which the targets form a full grid, most values first."""
