@@ -1,6 +1,7 @@
 """What records cost: `python bench_records.py [overhead] [files] [commands] [memory]`.
 
-The first three take under a minute each. `memory` runs 1,100 blocks through `run --out`.
+The first three take under a minute each. `memory` runs 1,100 blocks through `run --out`. Run it alone:
+a child process starts with its parent's peak memory.
 """
 
 import gc
@@ -31,8 +32,8 @@ def fresh(suffix=""):
     return Path(SCRATCH.name) / f"{next(NUMBERS)}{suffix}"
 
 
-def plan_of(blocks, noise_sd=0.01):
-    composition = bl.CompositionSpec(bl.NodeSpec("sorn", {"noise_sd": noise_sd}), "delayed_cue")
+def plan_of(blocks, noise_sd=0.01, task="delayed_cue"):
+    composition = bl.CompositionSpec(bl.NodeSpec("sorn", {"noise_sd": noise_sd}), task)
     return bl.profile(composition, evaluation=bl.EvaluationSpec(blocks=blocks))
 
 
@@ -57,6 +58,10 @@ def overhead():
         if noise_sd:
             results = run(), run(record=fresh())
             rows.append(added(f"decode {case}", *(partial(bl.decode, r) for r in results), repeats))
+    run = partial(bl.execute, plan_of(16, 0.0, "evidence_accumulation"))
+    rows.append(
+        added("execute 16 blocks of evidence, noise 0.0", run, lambda: run(record=fresh()), 5)
+    )
     show("Seconds, for SORN with 200 units and 640 trials a block", rows)
 
 

@@ -24,6 +24,7 @@ from brainlesslab.protocol.resolve import ResolvedPlan
 from brainlesslab.recording.block import BlockRecording, Means
 
 LONG_ENOUGH = 0.1  # seconds of one job, past which the rest is extrapolated
+FURTHER_THREAD = 0.6  # what each adds, since they share the interpreter
 MOST_TARGETS = 8  # timed; each stands for the targets nearest to it in size
 
 
@@ -54,19 +55,25 @@ def pilot(protocol: Protocol, resolved: ResolvedPlan) -> Table:
         for stratum, sample in zip(strata, samples, strict=True):
             simulation, recording = _simulation_seconds(sample, work)
             share = blocks * sum(map(_size, stratum)) / _size(sample)
-            seconds["simulation"] += share * simulation / min(cores, resolved.schedule.threads)
+            seconds["simulation"] += (
+                share * simulation / _speed_up(min(cores, resolved.schedule.threads))
+            )
             if is_audited(resolved.targets, resolved.execution.recording):
                 budget, threads = protocol.decode_budget_bytes, resolved.execution.threads
                 allowed = allowance(sample.count, protocol.decoder, threads, budget)
                 decoding = _decoding_seconds(recording, protocol, allowed.rounds_at_once)
                 at_once = min(cores, allowed.threads, len(resolved.blocks))
-                seconds["decoding"] += blocks * len(stratum) * decoding / at_once
+                seconds["decoding"] += blocks * len(stratum) * decoding / _speed_up(at_once)
     seconds["total"] = sum(seconds.values())
     columns: dict[str, list[Any]] = {
         "step": list(seconds),
         "seconds": [float(f"{each:.2g}") for each in seconds.values()],
     }
     return Table("time", columns, "Predicted time on this machine, without a report")
+
+
+def _speed_up(threads: int) -> float:
+    return 1 + FURTHER_THREAD * (threads - 1)
 
 
 def _size(block: BlockPlan) -> int:

@@ -1,6 +1,7 @@
 """Running one block. Its recording is a pure function of its plan."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
@@ -79,7 +80,9 @@ def _runner(block: BlockPlan, recording: str) -> Runner:
 
 
 def _chunks(trial_ids: Array, most: int, threads: int) -> list[Array]:
-    share = -(-len(trial_ids) // threads)
+    """Equal chunks of at most `most` trials, and as many for each thread."""
+    turns = math.ceil(len(trial_ids) / (most * threads))
+    share = math.ceil(len(trial_ids) / (turns * threads))
     size = min(most, share + -share % WIDTH)
     return [trial_ids[start : start + size] for start in range(0, len(trial_ids), size)]
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numba
+import numba.experimental.function_type  # which lets a kernel take another by address
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray

@@ -13,10 +13,10 @@ Matrices are stored transposed, (components, features), so that the inner loops 
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab.compiled import summing_kernel
 
 MAX_STEPS = 20_000
 
@@ -30,7 +30,7 @@ class Objective(NamedTuple):
     smooth: float
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")  # type: ignore[untyped-decorator]
+@summing_kernel
 def descend(
     objective: Objective, patterns: FloatArray, loadings: FloatArray, hold: bool, tolerance: float
 ) -> bool:

@@ -5,21 +5,13 @@ resample only counts how much weight falls on each level. Indices are unsigned, 
 check for negative ones on every look-up.
 """
 
-from typing import cast
-
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from brainlesslab.analysis.arrays import FloatArray, IntArray
-from brainlesslab.compiled import F, kernel
+from brainlesslab.compiled import kernel, summing_kernel
 
 Indices = NDArray[np.uint32]
-
-
-def summing_kernel(function: F) -> F:
-    """A kernel whose sums may run in vector lanes, in any order. NaN keeps its meaning."""
-    return cast(F, njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})(function))
 
 
 @summing_kernel
