@@ -13,9 +13,7 @@ from brainlesslab.audit.across import Blocks, column
 from brainlesslab.display.table import cell
 from brainlesslab.errors import listed
 
-LEAK_LEVEL = (
-    0.001  # over the whole audit: this finding alleges a fault, so it must rarely be chance
-)
+LEAK_LEVEL = 0.001  # over the whole audit: it alleges a fault, so must rarely be chance
 FEW = 2
 
 MEANINGS = {

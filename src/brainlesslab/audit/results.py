@@ -41,9 +41,7 @@ class DecoderResult:
     point: str
     accuracy: float
     balanced_accuracy: float
-    native_accuracy: (
-        float | None
-    )  # the controller's own answer; None when decoding another variable
+    native_accuracy: float | None  # the controller's own answer; None for another variable
     constant_accuracy: float  # always answering the fit trials' majority
     ceiling_accuracy: float | None  # an ideal observer of the inputs so far
     corrected_p_value: float | None  # over the block's points, by the maximum statistic

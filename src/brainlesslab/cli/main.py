@@ -1,5 +1,7 @@
 """The `brainlesslab` program: its commands and exit statuses."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -28,6 +30,7 @@ app.add_typer(analyse.app, name="analyse")
 
 def main() -> None:
     """Exit with 0, 2 for refused input, 130 on Ctrl-C, and 1 for anything else."""
+    atexit.register(gc.freeze)  # a last collection of the libraries' objects would only delay exit
     try:
         app()
     except (BrainlessError, OSError, MemoryError) as error:

@@ -54,9 +54,8 @@ class Table:
     columns: dict[str, list[Any]] = attrs.field(converter=_plain_columns)
     title: str = ""
     notes: Sequence[str] = ()
-    headings: Mapping[str, str | None] = attrs.Factory(
-        dict
-    )  # shorter names to show; None leaves a column to the data
+    # Shorter names to show. None leaves a column out of the display, but not out of the data.
+    headings: Mapping[str, str | None] = attrs.Factory(dict)
 
     @classmethod
     def of_rows(

@@ -42,9 +42,7 @@ FAR = 2.0**200  # a row whose total strays this far from 1 is scaled back, exact
 class Wiring(NamedTuple):
     """Indices are unsigned, which spares a test for negative values at every access."""
 
-    receivers: (
-        Array  # of each row of W_EE; rows are in order of length, which the processor predicts
-    )
+    receivers: Array  # of each row of W_EE, in order of length so that loops are predictable
     rows: Array  # row r has the synapses rows[r] to rows[r + 1]
     senders: Array  # of each synapse
     input_starts: Array  # channel c has the links input_starts[c] to input_starts[c + 1]
@@ -231,10 +229,8 @@ def _excite(wiring: Wiring, scratch: Scratch) -> None:
         u = load(scratch.inputs, c)
         if bits(u):
             for link in range(wiring.input_starts[c], wiring.input_starts[c + 1]):
-                unit = wiring.input_units[link]
-                store(
-                    scratch.field, unit, load(scratch.field, unit) - wiring.input_weights[link] * u
-                )
+                i, weight = wiring.input_units[link], wiring.input_weights[link]
+                store(scratch.field, i, load(scratch.field, i) - weight * u)
 
 
 @part
@@ -310,9 +306,8 @@ def _rescale(wiring: Wiring, group: Group, row: int) -> None:
     i = wiring.receivers[row]
     total = load(group.totals, i)
     factor = select(at_least(total, FAR), 1 / FAR, select(at_least(1 / FAR, total), FAR, 1))
-    store(
-        group.totals, i, select(at_least(0, total), 1, total * factor)
-    )  # an empty row stays empty
+    empty = at_least(0, total)
+    store(group.totals, i, select(empty, 1, total * factor))
     store(group.recurrent, i, load(group.recurrent, i) * factor)
     for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
         store(group.weights, synapse, load(group.weights, synapse) * factor)

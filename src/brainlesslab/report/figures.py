@@ -43,9 +43,8 @@ def drawn(caption: str, plot: Callable[[], Axes | None]) -> Figure:
         if ax is None:
             return Figure(f"{caption} (not drawn: its node or task is not installed)", "")
         with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", "Glyph .* missing"
-            )  # the browser's fonts draw the text
+            # The browser's fonts will draw the text.
+            warnings.filterwarnings("ignore", "Glyph .* missing")
             ax.figure.savefig(svg, format="svg", metadata={"Date": None})  # type: ignore[union-attr]
     return Figure(caption, "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode())
 
