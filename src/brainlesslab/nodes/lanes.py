@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import extending, types
+from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
 from brainlesslab.analysis.arrays import FloatArray
@@ -107,6 +108,21 @@ def bits(_: Any, lanes: Any) -> Any:
     )(lanes)
 
 
+def _mask(context: Any, builder: Any, byte: Any) -> Any:
+    """A byte's bits as lanes. Only AVX-512 does that in one step; elsewhere a table is faster."""
+    if "+avx512f" in context.codegen().magic_tuple()[2]:
+        return builder.bitcast(byte, ir.VectorType(ir.IntType(1), WIDTH))
+    row = ir.VectorType(ir.IntType(64), WIDTH)
+    table = builder.module.globals.get("lane_masks")
+    if table is None:
+        rows = [row([-(value >> lane & 1) for lane in range(WIDTH)]) for value in range(256)]
+        table = cgutils.global_constant(builder, "lane_masks", ir.ArrayType(row, 256)(rows))
+    index = builder.zext(byte, ir.IntType(32))
+    return builder.icmp_signed(
+        "<", builder.load(builder.gep(table, [index.type(0), index])), row(None)
+    )
+
+
 @intrinsic
 def select(_: Any, chosen: Any, a: Any, b: Any) -> Any:
     """a in the lanes whose bit is set in the byte `chosen`, and b in the others."""
@@ -114,7 +130,7 @@ def select(_: Any, chosen: Any, a: Any, b: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         byte = context.cast(builder, values[0], chosen, types.uint8)
-        mask = builder.bitcast(byte, ir.VectorType(ir.IntType(1), WIDTH))
+        mask = _mask(context, builder, byte)
         return builder.select(mask, *either(context, builder, signature, values))
 
     return signature, generate
