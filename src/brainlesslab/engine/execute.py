@@ -59,7 +59,7 @@ def execute(
     with closing(workforce.map(run_block, resolved.blocks, ordered_map)) as made:
         recordings = tracked(made, len(resolved.blocks), "Simulating", progress)
         # Arrays that come from another process are writable again until a new block takes them.
-        blocks = tuple(map(attrs.evolve, recordings))
+        blocks = tuple(map(attrs.evolve, recordings) if executor else recordings)
     return Result(plan, resolved.targets, resolved.execution.recording, blocks)
 
 
