@@ -19,7 +19,7 @@ def small_plan(blocks=3, root_seed=0, noise_sd=0.05, task=None, count=20):
 
 
 def write_protocol(plan, path, recording="probe_events"):
-    bl.write_plan(plan, path)
+    bl.write_plan(plan, path, overwrite=True)
     settings = "".join(f"{name} = {value}\n" for name, value in SPLITS.items())
     with path.open("a") as file:
         file.write(f'[execution]\nrecording = "{recording}"\n[decode]\n{settings}')

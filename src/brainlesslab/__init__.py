@@ -3,6 +3,9 @@
 The public names are listed in `__init__.pyi`, and each is imported when first used.
 """
 
+import time
+
 import lazy_loader
 
+_IMPORTED_AT = time.time()  # the kernel cache distrusts source that is newer
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -48,3 +48,5 @@ from .report.page import write_report as write_report
 from .tasks.base import ClosedLoopTask as ClosedLoopTask
 from .tasks.probe import ProbeTask as ProbeTask
 from .tasks.probe import Trials as Trials
+
+_IMPORTED_AT: float

@@ -67,8 +67,18 @@ def several(name: str, values: object, each: Callable[..., T], *bounds: Any) -> 
     return tuple(each(item_name, item, *bounds) for item in items)
 
 
-def option(default: Any, doc: str, check: Callable[..., object], *bounds: Any) -> Any:
-    """An attrs field that passes through `check(name, value, *bounds)` and is described by `doc`."""
+def option(
+    default: Any,
+    doc: str,
+    check: Callable[..., object],
+    *bounds: Any,
+    formerly: Any = attrs.NOTHING,
+) -> Any:
+    """An attrs field that passes through `check(name, value, *bounds)` and is described by `doc`.
+
+    A setting that is added to a released class names as `formerly` the value that gives the old
+    behaviour. A record leaves that value out, so old records have it and new ones keep their bytes.
+    """
 
     def convert(value: object, field: "attrs.Attribute[Any]") -> object:
         return check(field.name, value, *bounds)
@@ -77,7 +87,7 @@ def option(default: Any, doc: str, check: Callable[..., object], *bounds: Any) -
     return attrs.field(
         default=default,
         converter=attrs.Converter(convert, takes_field=True),
-        metadata={"doc": f"{doc}: {', '.join(choices)}" if choices else doc},
+        metadata={"doc": f"{doc}: {', '.join(choices)}" if choices else doc, "formerly": formerly},
     )
 
 

@@ -1,46 +1,42 @@
 """How kernels are compiled. Importing this loads Numba, so kernels are imported on first use."""
 
-import hashlib
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+
+from brainlesslab._core.kernel_cache import KernelCache
+from brainlesslab.errors import SpecError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # No fastmath: sums keep their order, so every processor gives the same bytes.
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
-_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
-_STAMP = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).digest()
 
-
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """Numba's disk cache with two changes. They reach into it, so pyproject.toml caps its version."""
-
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        # Numba looks only at the kernel's own file, and would miss a part or constant from another.
-        self._cache_file._source_stamp = _STAMP
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import all that it can compile, which takes longer than a small run.
-        rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+if numba.config.DISABLE_JIT:
+    raise SpecError(
+        "NUMBA_DISABLE_JIT is set, but the kernels use vector types that exist only in compiled "
+        "code. Unset it."
+    )
 
 
 def kernel(function: F, **options: Any) -> F:
-    """Compile `function` on first use, once per installation, and run it without the GIL."""
+    """Compile `function` on first use, and run it without the GIL.
+
+    This package's kernels are kept on disk. Others compile in each process, because nothing tells
+    which files their parts and constants came from.
+    """
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
-    with suppress(RuntimeError):  # no folder can be written to, as on some clusters' nodes
-        dispatcher._cache = _Cache(function)
+    if _is_ours(function):
+        dispatcher._cache = KernelCache(function)
     return cast(F, dispatcher)
+
+
+def _is_ours(function: Callable[..., Any]) -> bool:
+    return (function.__module__ or "").startswith("brainlesslab.")
 
 
 def summing_kernel(function: F) -> F:
@@ -63,10 +59,10 @@ class _Announcer(event.Listener):  # type: ignore[misc]
     announced = False
 
     def on_start(self, compilation: Any) -> None:
-        module = compilation.data["dispatcher"].py_func.__module__ or ""
-        if module.startswith("brainlesslab.") and not self.announced:
+        if _is_ours(compilation.data["dispatcher"].py_func) and not self.announced:
             self.announced = True
-            print("Compiling for this machine, once; it takes a few seconds.", file=sys.stderr)
+            with suppress(OSError):  # a closed pipe
+                print("Compiling for this machine, once; it takes a few seconds.", file=sys.stderr)
 
     def on_end(self, compilation: Any) -> None:
         pass

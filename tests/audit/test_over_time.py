@@ -84,3 +84,13 @@ def test_it_refuses_other_recordings_and_unknown_settings():
         bl.decode_over_time(bl.execute(make_plan()), **SMALL)
     with pytest.raises(bl.SpecError, match="Did you mean 'permutations'"):
         bl.decode_over_time(record(), permutation=5)
+
+
+def test_the_mean_matrix_and_a_small_budget_change_no_number(tmp_path):
+    plan = make_plan(node={"noise_sd": 0.05}, blocks=3)
+    result = bl.execute(plan, bl.ExecutionSpec("trajectory"), record=tmp_path)
+    settings = SMALL | {"permutations": 0, "align": "response"}
+    each = bl.decode_over_time(result, **settings)
+    mean = bl.decode_over_time(result, generalise="mean", memory_budget_bytes=250_000, **settings)
+    assert np.array_equal(mean.accuracy, each.accuracy)
+    assert np.allclose(mean.generalisation, each.generalisation.mean(axis=0, keepdims=True))

@@ -169,3 +169,32 @@ def test_a_worker_that_lacks_a_package_names_it():
         cluster.cluster(local.scheduler_address) as executor,
     ):
         executor.submit(repr, Foreign()).result(timeout=20)
+
+
+LOSING_THE_SCHEDULER = f"""
+import json, subprocess, sys, time
+from pathlib import Path
+from brainlesslab.engine.cluster import cluster
+
+line = [sys.executable, "-m", "dask", "scheduler", "--host={HOST}", "--port=0", "--no-dashboard"]
+line += ["--scheduler-file=at", "--dashboard-address={HOST}:0"]
+with subprocess.Popen(line, stderr=subprocess.DEVNULL) as scheduler:
+    try:
+        while "}}" not in (Path("at").read_text() if Path("at").exists() else ""):
+            time.sleep(0.05)
+        with cluster(json.loads(Path("at").read_text())["address"]) as executor:
+            scheduler.kill()
+            for _ in range(2):
+                executor.submit(int).result()
+    except ConnectionError as error:
+        print(error)
+    finally:
+        scheduler.kill()
+"""
+
+
+def test_a_lost_scheduler_is_one_sentence(tmp_path):
+    line = [sys.executable, "-c", LOSING_THE_SCHEDULER]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert "its scheduler went away" in done.stdout
+    assert "Traceback" not in done.stderr

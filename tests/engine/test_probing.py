@@ -260,3 +260,28 @@ def test_ctrl_c_stops_blocks_that_would_run_for_hours():
         bl.execute(
             make_plan(count=500, blocks=2, development_trials=10**7), bl.ExecutionSpec(threads=2)
         )
+
+
+def test_repeated_compares_rows_and_not_their_sums():
+    @attrs.frozen
+    class Lopsided(bl.Node):
+        """One huge unit hides from any sum the difference that a tiny one makes."""
+
+        kind = "lopsided"
+
+        def build(self, count, channels, rng):
+            return LopsidedNetwork()
+
+    class LopsidedNetwork(bl.Network):
+        readout, noise_units = np.eye(2), 1
+
+        def start(self, trials):
+            return None
+
+        def advance(self, state, inputs, noise, learning):
+            return np.dstack([np.full(noise.shape, 1e20), 0.0 * noise + (noise > 0)])
+
+    composition = bl.CompositionSpec(Lopsided, "delayed_xor", 2)
+    [block] = bl.execute(bl.profile(composition, evaluation=bl.EvaluationSpec(1, 40))).blocks
+    rows = block.totals["response"].tolist()
+    assert block.columns["repeated"].tolist() == [row in rows[:k] for k, row in enumerate(rows)]

@@ -1,20 +1,32 @@
-"""What every later release owes to the records that exist. The sample is never made again."""
+"""What every later release owes to the records that exist. The samples are never made again."""
 
 import hashlib
 import json
 import shutil
 from pathlib import Path
 
+import attrs
 import msgpack
 import numpy as np
 import pytest
-from recorded import SPLITS, block_path, contents
+from recorded import SPLITS, block_path, contents, files, reseal
+from recording.samples.write_samples import content_hash
+from recording.samples.write_samples import plan as sample_plan
 
 import brainlesslab as bl
 from brainlesslab.audit.inspection import inspect_record
 from brainlesslab.recording.manifest import SIMULATION_VERSION
 
-SAMPLE = Path(__file__).with_name("sample-v1")
+SAMPLES = Path(__file__).with_name("samples")
+SAMPLE = SAMPLES / "v1-first"
+CONTENT = {
+    "v1-probe-summary": "1ac17af242f0bfa0",
+    "v1-probe-probe_events": "825e80e1165322d8",
+    "v1-probe-trajectory": "3ae13ea719778b7c",
+    "v1-closed_loop-summary": "5e67c8c762837b9f",
+    "v1-closed_loop-probe_events": "5e67c8c762837b9f",
+    "v1-closed_loop-trajectory": "ea739a3a10118c37",
+}
 ACCURACIES = [1.0, 0.5, 0.625, 0.9375, 0.8125, 0.625]
 
 
@@ -41,6 +53,51 @@ def test_a_version_1_record_is_extended_only_by_the_same_simulation(tmp_path):
     else:
         with pytest.raises(bl.BrainlessError):
             bl.execute(record.plan, bl.ExecutionSpec("trajectory"), record=record.folder)
+
+
+@pytest.mark.parametrize("name", CONTENT)
+def test_every_sample_opens_whole(name, tmp_path):
+    record = bl.open_record(SAMPLES / name)
+    assert not inspect_record(record).problems
+    assert content_hash(record) == CONTENT[name]
+    assert record.plan == sample_plan(name.split("-")[1])
+    assert bl.export(record, tmp_path / "all.csv").stat().st_size
+    audits = bl.load_audits(record)
+    assert len(audits) == (name in ("v1-probe-probe_events", "v1-probe-trajectory"))
+    for stored in audits:
+        again = bl.decode(record, **attrs.asdict(stored.settings))
+        assert stored.to_frame().equals(again.to_frame())
+        for old, new in zip(stored, again, strict=True):
+            assert np.array_equal(old.null_correct, new.null_correct)
+            assert np.allclose(old.fitted.weights, new.fitted.weights, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", CONTENT)
+def test_every_sample_resumes_and_extends_with_the_bytes_of_a_new_run(name, tmp_path):
+    record = bl.open_record(shutil.copytree(SAMPLES / name, tmp_path / "old"))
+    block_path(record.folder, 0).unlink()
+    plan = attrs.evolve(record.plan, evaluation=attrs.evolve(record.plan.evaluation, blocks=2))
+    for folder in ("old", "new"):
+        bl.execute(plan, bl.ExecutionSpec(record.recording), record=tmp_path / folder)
+    extended = files(record.folder / "blocks")
+    assert extended == files(tmp_path / "new" / "blocks")
+    assert extended.items() > files(SAMPLES / name / "blocks").items()
+
+
+def test_an_audit_is_written_with_the_keys_of_its_version(tmp_path):
+    record = bl.open_record(shutil.copytree(SAMPLE, tmp_path / "copy"))
+    [old] = record.folder.glob("audits/*.msgpack")
+    old_head, old_result, *_ = msgpack.unpackb(old.read_bytes())
+    path = bl.save_audit(bl.load_audits(record)[0], record)
+    head, result, *_ = msgpack.unpackb(path.read_bytes())
+    assert (head["audit_version"], head["settings"], result) == (
+        1,
+        old_head["settings"],
+        old_result,
+    )
+    reseal(path, lambda items: items[0].update(audit_version=2))
+    with pytest.raises(bl.RecordError, match=r"audit version 2, .* Upgrade"):
+        bl.load_audits(record)
 
 
 def test_the_reader_in_the_manual_reads_every_array_with_msgpack_and_numpy_alone():

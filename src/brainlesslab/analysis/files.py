@@ -3,7 +3,6 @@
 import os
 import warnings
 import zipfile
-import zlib
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -106,7 +105,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
             f"{path.name} is damaged, or too large for this machine's memory ({error}). Save the "
             "rows and features that you need to a smaller file."
         ) from None
-    except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
+    except Exception as error:  # zipfile, its decompressors and NumPy each raise their own kinds
         if "allow_pickle" in str(error):
             raise DataError(
                 f"{path.name} holds pickled objects, which could run code when read. Save numbers "

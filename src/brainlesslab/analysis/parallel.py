@@ -1,7 +1,6 @@
 """Running independent jobs, with a bounded number in flight."""
 
 import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -13,14 +12,13 @@ from concurrent.futures import (
     ThreadPoolExecutor,
     wait,
 )
-from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache, partial
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 from brainlesslab import checks
+from brainlesslab._core.blas import limit_this_thread, one_blas_thread
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -37,17 +35,6 @@ def thread_count(threads: int | None) -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@lru_cache(maxsize=1)
-def _libraries(modules_loaded: int) -> Any:
-    """The search takes milliseconds, and only an import can change what it finds."""
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS threads would compete with ours, and change the order of sums."""
-    return _libraries(len(sys.modules)).limit(limits=1)  # type: ignore[no-any-return]
-
-
 _worker = threading.local()
 
 
@@ -55,10 +42,12 @@ _worker = threading.local()
 def thread_pool(threads: int) -> Iterator[Executor]:
     """Threads whose jobs stop at their next `checkpoint` once an error or Ctrl-C leaves the pool."""
     abandoned = threading.Event()
-    pool = ThreadPoolExecutor(
-        threads, initializer=setattr, initargs=(_worker, "abandoned", abandoned)
-    )
-    with one_blas_thread(), pool:
+
+    def start() -> None:
+        _worker.abandoned = abandoned
+        limit_this_thread()
+
+    with one_blas_thread(), ThreadPoolExecutor(threads, initializer=start) as pool:
         try:
             yield pool
         except BaseException:
@@ -102,6 +91,7 @@ def finished_map(
             future = min(finished, key=lambda each: each.exception() is not None)
             futures.remove(future)
             yield future.result()
+            del future, finished  # and with them the result, before another is made
             futures.update(executor.submit(work, job) for job in islice(waiting, 1))
     finally:
         for future in futures:
@@ -125,7 +115,8 @@ def scheduled(
     checked_executor(executor)
     if executor is not None:
         at_once = checks.whole("in_flight", in_flight, 1)
-        yield from ordered_map(executor, partial(_remotely, work), jobs, at_once)
+        with one_blas_thread():  # a limit that the caller has set can be changed only from here
+            yield from ordered_map(executor, partial(_remotely, work), jobs, at_once)
         return
     with thread_pool(threads) as pool:
         yield from ordered_map(pool, work, jobs, 2 * threads)

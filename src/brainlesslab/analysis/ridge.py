@@ -5,7 +5,7 @@ scaled on the fit rows. Only NumPy is imported here, because a first audit shoul
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,35 +14,70 @@ from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
 ZERO = 1e-9  # a score this close to 0 is 0, so that rounding never decides a prediction
 LEAST_PENALTY = 1e-11  # of the Gram matrix's trace, for the penalty to outweigh rounding
 COLUMNS = 256  # features read at a time from wide data
+SLAB_VALUES = 2**16  # values read at a time from long data
 
 
 class Features(Protocol):
-    """A (rows, features) matrix. Only `features[:, start:stop]` is read, so it need not be whole."""
+    """A (rows, features) matrix. Only `features[rows, start:stop]` is read, so it need not be whole."""
 
     @property
     def shape(self) -> tuple[int, ...]: ...
 
-    def __getitem__(self, index: tuple[slice, slice], /) -> Any: ...
+    def __getitem__(self, index: tuple[Any, slice], /) -> Any: ...
+
+
+class Scaler(NamedTuple):
+    """Mapping a feature onto 0..1 first keeps its standard scores independent of unit and offset.
+
+    A feature is constant when its fit values are all equal: its centre is that value and its scale 1.
+    """
+
+    low: FloatArray
+    spread: FloatArray
+    mean: FloatArray
+    deviation: FloatArray
+    varies: BoolArray
+
+    @classmethod
+    def fit(cls, x: FloatArray) -> "Scaler":
+        """The scaler of `x`, which is standardised in place."""
+        low = x.min(axis=0)
+        spread = x.max(axis=0) - low
+        varies = spread > 0
+        spread[~varies] = 1
+        x -= low
+        x /= spread
+        mean = x.mean(axis=0)
+        x -= mean
+        deviation = np.where(varies, np.sqrt(np.einsum("ij,ij->j", x, x) / len(x)), 1)
+        x /= deviation
+        return cls(low, spread, mean, deviation, varies)
+
+    def apply(self, x: FloatArray) -> FloatArray:
+        """Standardise `x` in place."""
+        x -= self.low
+        x /= self.spread
+        x -= self.mean
+        x /= self.deviation
+        return x
+
+    def varying(self, z: FloatArray) -> FloatArray:
+        return z if self.varies.all() else z.compress(self.varies, axis=1)
+
+    @property
+    def centre(self) -> FloatArray:
+        return self.low + self.mean * self.spread
+
+    @property
+    def scale(self) -> FloatArray:
+        return self.deviation * self.spread
 
 
 def standardise(x: FloatArray, fit_rows: int) -> tuple[FloatArray, FloatArray, BoolArray]:
-    """Standardise `x` in place by its first `fit_rows` rows; return centre, scale and what varies.
-
-    A feature is constant when its fit values are all equal: its centre is that value and its scale
-    1. Mapping the others onto 0..1 first keeps the result independent of their units and offsets.
-    """
-    fit = x[:fit_rows]
-    low = fit.min(axis=0)
-    spread = fit.max(axis=0) - low
-    varies = spread > 0
-    spread[~varies] = 1
-    x -= low
-    x /= spread
-    mean = fit.mean(axis=0)
-    x -= mean
-    deviation = np.where(varies, np.sqrt(np.einsum("ij,ij->j", fit, fit) / fit_rows), 1)
-    x /= deviation
-    return low + mean * spread, deviation * spread, varies
+    """Standardise `x` in place by its first `fit_rows` rows; return centre, scale and what varies."""
+    scaler = Scaler.fit(x[:fit_rows])
+    scaler.apply(x[fit_rows:])
+    return scaler.centre, scaler.scale, scaler.varies
 
 
 class _Standardised:
@@ -55,11 +90,14 @@ class _Standardised:
         self._varies = np.empty(count, dtype=bool)
         self._wide = count > len(fit)
 
+    def _read(self, rows: IntArray, run: slice = slice(None)) -> FloatArray:
+        return np.asarray(self._features[rows, run], dtype=float, order="C")
+
     def _standardised(self, rows: IntArray, width: int) -> Iterator[tuple[slice, FloatArray]]:
         """Each run of `width` features, standardised and without its constant ones."""
         for start in range(0, len(self.centre), width):
             run = slice(start, start + width)
-            z = np.asarray(self._features[:, run])[rows].astype(float, copy=False)
+            z = self._read(rows, run)
             self.centre[run], self.scale[run], self._varies[run] = standardise(z, len(self._fit))
             yield run, z if self._varies[run].all() else z.compress(self._varies[run], axis=1)
 
@@ -102,14 +140,29 @@ class Ridge(_Standardised):
 
     def __init__(self, features: Features, fit: IntArray, test: IntArray) -> None:
         super().__init__(features, fit)
-        gram, rest = self._gram(test)
-        self.eigenvalues, self._axes = _spectrum(gram, len(fit))
         if self._wide:
-            self.fit_loadings, self.test_loadings = self._axes, rest @ self._axes
+            gram, cross = self._gram(test)
+            self.eigenvalues, self._axes = _spectrum(gram, len(fit))
+            self.fit_loadings, self.test_loadings = self._axes, cross @ self._axes
         else:
-            self.fit_loadings, self.test_loadings = np.split(rest @ self._axes, [len(fit)])
+            scaler = self._factorise_long()
+            self.test_loadings = np.empty((len(test), len(self.eigenvalues)))
+            step = max(COLUMNS, SLAB_VALUES // len(self.centre))
+            for start in range(0, len(test), step):
+                z = scaler.varying(scaler.apply(self._read(test[start : start + step])))
+                np.matmul(z, self._axes, out=self.test_loadings[start : start + step])
         # Exactly centred loadings ignore the targets' mean, which the intercept takes.
         self.fit_loadings -= self.fit_loadings.mean(axis=0)
+
+    def _factorise_long(self) -> Scaler:
+        """The fit rows alone, so that no more than their loadings are held beside the test rows'."""
+        z = self._read(self._fit)
+        scaler = Scaler.fit(z)
+        self.centre, self.scale, self._varies = scaler.centre, scaler.scale, scaler.varies
+        z = scaler.varying(z)
+        self.eigenvalues, self._axes = _spectrum(z.T @ z, len(z))
+        self.fit_loadings = z @ self._axes
+        return scaler
 
     def coefficients(self, targets: Array, penalty: float) -> FloatArray:
         """(rank, outputs), for `targets` of shape (fit rows, outputs)."""

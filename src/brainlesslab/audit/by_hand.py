@@ -4,6 +4,7 @@ import math
 import numbers
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -11,7 +12,7 @@ import attrs
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.audit.observed import Observed, check_scope, check_trial_count, place, two_classes
+from brainlesslab.audit.observed import Observed, check_scope, place, two_classes
 from brainlesslab.errors import DataError, listed, unknown_name
 from brainlesslab.protocol.decoder import DecoderSpec
 from brainlesslab.recording.events import ProbeEvent, ProbeTrial
@@ -32,8 +33,9 @@ class Rows:
     def shape(self) -> tuple[int, ...]:
         return len(self.rows), len(self.rows[0])
 
-    def __getitem__(self, index: tuple[slice, slice]) -> FloatArray:
-        return np.array([row[index[1]] for row in self.rows[index[0]]])
+    def __getitem__(self, index: tuple[Any, slice]) -> FloatArray:
+        rows, columns = np.arange(len(self.rows))[index[0]], index[1]
+        return np.array([self.rows[row][columns] for row in rows.tolist()])
 
 
 def _where(item: Item) -> str:
@@ -155,7 +157,7 @@ def _check_trials(trials: Sequence[ProbeTrial], spec: DecoderSpec) -> None:
                     f"{where}: {unknown_name('task variable', spec.label, trial.variables)}"
                 )
             _check_class(trial, spec.label, trial.variables[spec.label])
-    check_trial_count(len(trials), place(trials[0].target_id, trials[0].block_id), spec)
+    spec.sized(len(trials), place(trials[0].target_id, trials[0].block_id))
 
 
 def _check_events(
@@ -219,7 +221,10 @@ def _observed(
         np.array(labels),
         np.array([trial.native_score for trial in trials], dtype=float),
         observations[0][point].feature_ids,
-        {point: Rows([points[point].features for points in observations]) for point in spec.points},
+        {
+            point: partial(Rows, [points[point].features for points in observations])
+            for point in spec.points
+        },
         {
             p: np.array([t.ceilings.get(p, math.nan) for t in trials], dtype=float)
             for p in spec.points

@@ -9,12 +9,13 @@ import numpy as np
 from brainlesslab.analysis.arrays import BoolArray
 from brainlesslab.analysis.parallel import REMOTE_IN_FLIGHT, scheduled
 from brainlesslab.analysis.permutation import permutation_p
+from brainlesslab.analysis.ridge import Features
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.by_hand import from_objects
-from brainlesslab.audit.fit import draw_rounds, fit_point
-from brainlesslab.audit.memory import allowance
-from brainlesslab.audit.observed import Observed, from_result, split_block
-from brainlesslab.audit.patterns import patterns
+from brainlesslab.audit.fit import Scored, draw_rounds, fit_point
+from brainlesslab.audit.memory import allowance, input_bytes
+from brainlesslab.audit.observed import Observed, from_result, settings_for, split_block
+from brainlesslab.audit.patterns import Patterns, patterns
 from brainlesslab.audit.results import DecoderResult
 from brainlesslab.display.progress import tracked
 from brainlesslab.errors import DataError
@@ -31,6 +32,7 @@ def decode(
     fit_trials: int = DEFAULT.fit_trials,
     validation_trials: int = DEFAULT.validation_trials,
     evaluation_trials: int = DEFAULT.evaluation_trials,
+    splits: str = DEFAULT.splits,
     lambdas: Sequence[float] = DEFAULT.lambdas,
     permutations: int = DEFAULT.permutations,
     split_seed: int = DEFAULT.split_seed,
@@ -45,6 +47,7 @@ def decode(
     """Fit a ridge decoder to each block at each point, and test it against shuffled labels.
 
     Takes a result's `events` and `probe_trials`, the result alone, or events and trials built by hand.
+    A block of other than 640 trials needs its own split sizes, or `splits="proportional"` (2:1:2).
     `memory_budget_bytes` bounds the working memory of all threads, beyond the input and the audit.
     """
     spec = DecoderSpec(
@@ -52,14 +55,24 @@ def decode(
         fit_trials=fit_trials,
         validation_trials=validation_trials,
         evaluation_trials=evaluation_trials,
+        splits=splits,
         lambdas=lambdas,  # type: ignore[arg-type]
         permutations=permutations,
         split_seed=split_seed,
         permutation_seed=permutation_seed,
         label=label,
     )
-    blocks, widest = _blocks(events, trials, spec)
-    allowed = allowance(widest, spec, threads, memory_budget_bytes)
+    if result := _whole_result(events, trials):
+        spec = largest = settings_for(result, spec, list(result.plan.targets))
+        blocks, widest = from_result(result, spec), max(target.count for target in result.targets)
+        reading = input_bytes(result, spec)
+    else:
+        blocks = _loose_blocks(events, trials, spec)
+        sizes = {len(block.labels) for block in blocks}
+        largest, reading = spec.sized(max(sizes), "a block"), 0
+        spec = largest if len(sizes) == 1 else spec
+        widest = max(len(block.feature_ids) for block in blocks)
+    allowed = allowance(widest, largest, threads, memory_budget_bytes, input_bytes=reading)
     work = partial(audit_block, spec=spec, rounds_at_once=allowed.rounds_at_once)
     audited = tracked(
         scheduled(work, blocks, allowed.threads, executor, in_flight),
@@ -70,32 +83,32 @@ def decode(
     return Audit(spec, tuple(result for block in audited for result in block))
 
 
-def _blocks(
+def _whole_result(events: object, trials: object) -> Result | None:
+    """The result whose arrays can be read in place of these events and trials, if there is one."""
+    if isinstance(events, Result) and trials is None:
+        return events
+    source = events.result if isinstance(events, Events) else events
+    return trials.result if isinstance(trials, ProbeTrials) and trials.result is source else None
+
+
+def _loose_blocks(
     events: Iterable[ProbeEvent] | Result, trials: Iterable[ProbeTrial] | None, spec: DecoderSpec
-) -> tuple[Sequence[Observed], int]:
-    """The blocks, and the most features that any has."""
-    if isinstance(events, Result):
-        trials = events.probe_trials if trials is None else trials
-        events = events.events
-    if (
-        isinstance(events, Events)
-        and isinstance(trials, ProbeTrials)
-        and events.result is trials.result
-    ):
-        return from_result(events.result, spec), max(
-            target.count for target in events.result.targets
-        )
+) -> list[Observed]:
     if trials is None:
         raise DataError("decode needs the events' trials too: decode(events, trials).")
-    blocks = from_objects(events, trials, spec)
-    return blocks, max(len(block.feature_ids) for block in blocks)
+    return from_objects(events.events if isinstance(events, Result) else events, trials, spec)
 
 
 def audit_block(block: Observed, spec: DecoderSpec, rounds_at_once: int) -> list[DecoderResult]:
+    spec = spec.sized(len(block.labels), "a block")
     split = split_block(block.labels, block.target_id, block.block_id, spec)
     rounds = draw_rounds(split, block.block_id, spec, rounds_at_once)
-    scored = {point: fit_point(block.features[point], split, rounds, spec) for point in spec.points}
-    best_null = np.max([each.null for each in scored.values()], axis=0)
+
+    def examine(features: Features) -> tuple[Scored, Patterns]:
+        return fit_point(features, split, rounds, spec), patterns(features)
+
+    examined = {point: examine(block.features[point]()) for point in spec.points}
+    best_null = np.max([scored.null for scored, _ in examined.values()], axis=0)
     tested, left = split.evaluation, split.left[split.evaluation]
     own_answer = spec.decodes_answer
     ids = [block.trial_ids[rows] for rows in split.parts]
@@ -104,8 +117,7 @@ def audit_block(block: Observed, spec: DecoderSpec, rounds_at_once: int) -> list
         return float(flags[left].mean()), float(flags[~left].mean())
 
     def result(point: str) -> DecoderResult:
-        fitted, correct, control, null = scored[point]
-        found = patterns(block.features[point])
+        (fitted, correct, control, null), found = examined[point]
         ceiling = float(block.ceilings[point][tested].mean())
         return DecoderResult(
             target_id=block.target_id,

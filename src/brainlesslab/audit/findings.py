@@ -89,7 +89,7 @@ def _examine(
     """`best_null` is each round's mean accuracy over blocks, at the point where that is highest."""
     from scipy.special import bdtrc
 
-    count, trials = len(blocks), len(blocks) * len(blocks[0].evaluation_trial_ids)
+    count, trials = len(blocks), sum(len(block.evaluation_trial_ids) for block in blocks)
     accuracy, ceiling = column(blocks, "accuracy").mean(), column(blocks, "ceiling_accuracy").mean()
     # Without a leak no trial is right more often than the ceiling, whatever its block's network.
     if accuracy > ceiling and bdtrc(round(accuracy * trials) - 1, trials, ceiling) < leak_level:

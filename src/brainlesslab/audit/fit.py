@@ -73,7 +73,7 @@ def fit_point(features: Features, split: Split, rounds: Rounds, spec: DecoderSpe
         validated = np.array(
             [
                 _agreements(
-                    _packed(projected @ (validation * each).T >= -ZERO - intercept),
+                    _packed((projected * each) @ validation.T >= -ZERO - intercept),
                     rounds.validation[now],
                     n_validation,
                 )

@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 from brainlesslab import checks
 from brainlesslab.analysis.parallel import thread_count
-from brainlesslab.analysis.ridge import COLUMNS
+from brainlesslab.analysis.ridge import COLUMNS, SLAB_VALUES
 from brainlesslab.errors import BudgetError
 from brainlesslab.protocol.cost import size
 from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.recording.record import Record
+from brainlesslab.recording.result import Result
 
 FEWEST_ROUNDS, MOST_ROUNDS = 16, 256  # at once; more would only leave the processor's cache
+USABLE = 7 / 8  # of the budget, for going faster; the rest is for BLAS and the allocator
 
 
 class Allowance(NamedTuple):
@@ -18,27 +21,51 @@ class Allowance(NamedTuple):
 
 
 def allowance(
-    features: int, spec: DecoderSpec, threads: int | None, budget: int, extra_bytes: int = 0
+    features: int,
+    spec: DecoderSpec,
+    threads: int | None,
+    budget: int,
+    extra_bytes: int = 0,
+    input_bytes: int = 0,
 ) -> Allowance:
-    """As many threads as fit, each working on one block and holding `extra_bytes` besides."""
+    """As many threads as fit, each working on one block and holding `extra_bytes` besides.
+
+    `input_bytes` is what a thread reads from a record. One thread's is the input, which is not counted.
+    """
     checks.whole("memory_budget_bytes", budget, 1)
     fit, trials = spec.fit_trials, sum(spec.sizes)
-    rank = min(fit, features)
-    width = features if features <= fit else min(features, COLUMNS)
+    rank, penalties = min(fit, features), len(spec.lambdas)
     labels = (1 + spec.permutations) * (trials // 8 + 16)
-    held = (
-        extra_bytes + labels + 8 * (trials * (rank + 16) + 4 * features + rank * len(spec.lambdas))
-    )
-    # Three copies of a run of columns, and five matrices for the eigensolver.
-    factorising = 8 * (3 * trials * width + 5 * rank**2 + (trials * fit if features > fit else 0))
-    per_round = 19 * max(spec.sizes) + 16 * rank + 24 * len(spec.lambdas)
-    needed = held + factorising + FEWEST_ROUNDS * per_round + 2**16
+    held = extra_bytes + labels + 8 * (16 * trials + 8 * features + rank * penalties) + 2**16
+    loadings = trials * rank + rank**2
+    eigensolver = 5 * rank**2
+    if features > fit:
+        factorising = 3 * trials * min(features, COLUMNS) + 2 * trials * fit + eigensolver
+    else:
+        slab = min(trials * features, max(COLUMNS * features, SLAB_VALUES))
+        factorising = max(
+            fit * rank + max(fit * rank + 2 * rank**2, eigensolver), loadings + 3 * slab
+        )
+    comparing_patterns = 6 * min(trials * features, max(trials, SLAB_VALUES))
+    per_round = 19 * max(spec.sizes) + 24 * rank + 24 * penalties
+    shuffling = 8 * loadings + FEWEST_ROUNDS * per_round
+    needed = held + max(8 * factorising, 8 * comparing_patterns, shuffling)
     if needed > budget:
         raise BudgetError(
             f"decoding {features:,} features from {fit:,} fit trials with {spec.permutations:,} "
             f"permutations needs {size(needed)}, but the decoder's memory_budget_bytes is "
             f"{size(budget)}. Raise it to {needed}."
         )
-    threads = min(thread_count(threads), budget // needed)
-    spare_rounds = (budget // threads - needed) // per_round
+    usable = int(USABLE * budget)
+    threads = max(1, min(thread_count(threads), usable // (needed + input_bytes)))
+    spare_rounds = (
+        max(0, usable // threads - input_bytes * (threads > 1) - held - shuffling) // per_round
+    )
     return Allowance(threads, min(MOST_ROUNDS, FEWEST_ROUNDS + spare_rounds))
+
+
+def input_bytes(result: Result, spec: DecoderSpec) -> int:
+    """What one point of one block takes, where it has to be read from a record."""
+    if not isinstance(result, Record):
+        return 0
+    return max(8 * sum(spec.sizes) * target.count for target in result.targets)

@@ -1,6 +1,6 @@
 """A block as the decoder sees it, and the checks that come before any fit."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 import attrs
 import numpy as np
@@ -36,7 +36,7 @@ class Observed:
     labels: Array
     native_scores: FloatArray
     feature_ids: Sequence[Hashable]
-    features: Mapping[str, Features]  # by point
+    features: Mapping[str, Callable[[], Features]]  # by point; read only when their turn comes
     ceilings: Mapping[str, FloatArray]  # by point; NaN where unknown
     control_policy: bool = False
 
@@ -59,15 +59,6 @@ class Split:
     def constant_accuracy(self) -> float:
         """Of always answering the fit trials' majority, left on a tie."""
         return float((self.left[self.evaluation] == (self.left[self.fit].mean() >= 0.5)).mean())
-
-
-def check_trial_count(trials: int, where: str, spec: DecoderSpec) -> None:
-    if trials != sum(spec.sizes):
-        raise DataError(
-            f"{where} has {trials} trials, but the splits need {sum(spec.sizes)} "
-            f"({' + '.join(map(str, spec.sizes))}). Record {sum(spec.sizes)} trials per block, or set "
-            "fit_trials, validation_trials and evaluation_trials."
-        )
 
 
 def check_scope(scope: str, where: str) -> None:
@@ -96,7 +87,6 @@ def split_rows(block_id: int, spec: DecoderSpec) -> list[IntArray]:
 
 def split_block(labels: Array, target_id: str, block_id: int, spec: DecoderSpec) -> Split:
     where = place(target_id, block_id)
-    check_trial_count(len(labels), where, spec)
     classes = two_classes(labels, where, spec)
     parts = split_rows(block_id, spec)
     left = labels == classes[0]
@@ -109,19 +99,18 @@ def split_block(labels: Array, target_id: str, block_id: int, spec: DecoderSpec)
     return Split(parts[0], parts[1], parts[2], classes, left)
 
 
-def check_result(result: Result, spec: DecoderSpec, target_ids: Sequence[str]) -> None:
-    """All that a run's blocks can be refused for at once. The engine guarantees the rest."""
+def settings_for(result: Result, spec: DecoderSpec, target_ids: Sequence[str]) -> DecoderSpec:
+    """`spec` with fixed splits, after all that a run's blocks can be refused for at once."""
     evaluation = result.plan.evaluation
     for target_id in target_ids:
         result.require_probes(result.target(target_id))
     check_scope(evaluation.construction_scope, place(target_ids[0], 0))
-    check_trial_count(evaluation.trials_per_block, place(target_ids[0], 0), spec)
+    spec = spec.sized(evaluation.trials_per_block, place(target_ids[0], 0))
     result.require_complete()
+    return spec
 
 
 def from_result(result: Result, spec: DecoderSpec) -> Sequence[Observed]:
-    check_result(result, spec, [target.id for target in result.targets])
-
     def observed(block: BlockRecording) -> Observed:
         target = result.target(block.target_id)
         return Observed(
@@ -132,7 +121,7 @@ def from_result(result: Result, spec: DecoderSpec) -> Sequence[Observed]:
             block.labels(spec.label),
             block.columns["native_score"],
             unit_ids(target.count),
-            {point: block.features(point) for point in spec.points},
+            {point: block.feature_reader(point) for point in spec.points},
             block.ceilings,
             result.plan.targets[target.id].controller != NETWORK,
         )

@@ -16,9 +16,10 @@ from brainlesslab.analysis.parallel import REMOTE_IN_FLIGHT, scheduled
 from brainlesslab.analysis.permutation import permutation_p
 from brainlesslab.analysis.ridge import COLUMNS, ZERO
 from brainlesslab.audit.fit import draw_rounds, fit_point
-from brainlesslab.audit.memory import allowance
-from brainlesslab.audit.observed import Split, check_result, split_block
+from brainlesslab.audit.memory import allowance, input_bytes
+from brainlesslab.audit.observed import Split, settings_for, split_block
 from brainlesslab.audit.patterns import patterns
+from brainlesslab.audit.results import Fitted
 from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.progress import tracked
 from brainlesslab.engine.probing import ceilings
@@ -30,30 +31,16 @@ from brainlesslab.protocol.specs import Absent
 from brainlesslab.recording.block import BlockRecording
 from brainlesslab.recording.result import Result
 
-DECODERS_AT_ONCE = 32
+MOST_BUFFER_BYTES = (
+    2**22
+)  # for the ticks that are read at once, and for the decoders that are tested
 MAX_GENERALISATION_BYTES = 2**31
-
-
-@attrs.frozen(eq=False)
-class AtTicks:
-    """The (trials, count) activity of each trial at its own tick."""
-
-    trace: Array
-    ticks: IntArray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.trace.shape[::2]
-
-    def __getitem__(self, index: tuple[Any, slice]) -> Array:
-        rows = np.arange(len(self.ticks))[index[0]]
-        return self.trace[rows, self.ticks[rows], index[1]]
 
 
 class BlockCourse(NamedTuple):
     accuracy: FloatArray
     p_values: FloatArray
-    generalisation: FloatArray
+    generalisation: Array  # counts of correct evaluation trials
     seen_fraction: FloatArray
     chance: float
 
@@ -63,7 +50,7 @@ def decode_over_time(
     target_id: str | None = None,
     *,
     align: str = "start",
-    generalise: bool = True,
+    generalise: bool | str = True,
     threads: int | None = None,
     executor: Executor | None = None,
     in_flight: int = REMOTE_IN_FLIGHT,
@@ -75,13 +62,14 @@ def decode_over_time(
 
     Ticks count from the trial's start, or with align="response" from the first tick of go. `settings`
     are those of `decode`, but for `points`: label, lambdas, permutations, the splits and the seeds.
+    `generalise="mean"` keeps one generalisation matrix, the mean over blocks, in place of each block's.
     """
     checks.instance("result", result, Result)
     keys = [name for name in attrs.fields_dict(DecoderSpec) if name != "points"]
     spec = DecoderSpec(**checks.table("decode_over_time", settings, keys))
     checks.choice("align", align, ("start", "response"))
     target = result.target(target_id)
-    check_result(result, spec, [target.id])
+    spec = settings_for(result, spec, [target.id])
     result.require_trajectories()
     count = result.plan.evaluation.blocks
 
@@ -90,28 +78,32 @@ def decode_over_time(
 
     extents = np.array([_extent(block, align) for block in blocks()])
     ticks = np.arange(extents[:, 0].max(), extents[:, 1].min())
-    if generalise and (needed := 8 * count * len(ticks) ** 2) > MAX_GENERALISATION_BYTES:
+    matrices = 1 if generalise == "mean" else count * checks.flag("generalise", generalise)
+    if (needed := 8 * matrices * len(ticks) ** 2) > MAX_GENERALISATION_BYTES:
         raise BudgetError(
             f"generalising over {len(ticks):,} ticks would take {size(needed)}, and the limit is "
-            f"{size(MAX_GENERALISATION_BYTES)}. Pass generalise=False."
+            f'{size(MAX_GENERALISATION_BYTES)}. Pass generalise="mean" or generalise=False.'
         )
-    decoders = 8 * (target.count + 2 * spec.evaluation_trials) * DECODERS_AT_ONCE
-    allowed = allowance(target.count, spec, threads, memory_budget_bytes, decoders * generalise)
+    budget = checks.whole("memory_budget_bytes", memory_budget_bytes, 1)
+    buffer = min(MOST_BUFFER_BYTES, budget // 16)
+    allowed = allowance(target.count, spec, threads, budget, 2 * buffer, input_bytes(result, spec))
     work = partial(
         _block_course,
         ticks=ticks,
         align=align,
-        generalise=generalise,
+        generalise=matrices > 0,
         spec=spec,
         at_once=allowed.rounds_at_once,
+        buffer=buffer,
     )
-    courses = tracked(
-        scheduled(work, blocks(), allowed.threads, executor, in_flight),
-        count,
-        "Decoding ticks",
-        progress,
-    )
-    accuracy, p_values, generalisation, seen, chance = map(np.array, zip(*courses, strict=True))
+    courses = scheduled(work, blocks(), allowed.threads, executor, in_flight)
+    accuracy, p_values, seen = np.empty((3, count, len(ticks)))
+    chance, generalisation = np.empty(count), np.zeros((matrices, len(ticks), len(ticks)))
+    for k, course in enumerate(tracked(courses, count, "Decoding ticks", progress)):
+        accuracy[k], p_values[k], correct, seen[k], chance[k] = course
+        if matrices:
+            generalisation[k % matrices] += correct
+    generalisation /= spec.evaluation_trials * (count if matrices == 1 else 1)
     return TimeCourse(
         target.id,
         spec,
@@ -119,7 +111,7 @@ def decode_over_time(
         ticks,
         accuracy,
         p_values,
-        generalisation if generalise else None,
+        generalisation if matrices else None,
         seen,
         float(chance.mean()),
         _ceiling(result, target.id, ticks, align, spec),
@@ -147,6 +139,23 @@ def _ceiling(
     )
 
 
+def _activity(
+    block: BlockRecording, trials: IntArray, ticks: IntArray, align: str, buffer: int
+) -> Iterator[Array]:
+    """The (trials, count) activity at each tick, read `buffer` bytes at a time."""
+    firsts = (_origins(block, align)[trials] + ticks[0]).tolist()
+    sample = block.trace("activity", 0, 0, 1)
+    step = min(len(ticks), max(1, buffer // (len(trials) * sample.nbytes)))
+    window = np.empty((step, len(trials), sample.shape[1]), sample.dtype)
+    for start in range(0, len(ticks), step):
+        length = min(step, len(ticks) - start)
+        for row, (trial, first) in enumerate(zip(trials.tolist(), firsts, strict=True)):
+            window[:length, row] = block.trace(
+                "activity", trial, first + start, first + start + length
+            )
+        yield from window[:length]
+
+
 def _block_course(
     block: BlockRecording,
     ticks: IntArray,
@@ -154,45 +163,47 @@ def _block_course(
     generalise: bool,
     spec: DecoderSpec,
     at_once: int,
+    buffer: int,
 ) -> BlockCourse:
     split = split_block(block.labels(spec.label), block.target_id, block.block_id, spec)
     rounds = draw_rounds(split, block.block_id, spec, at_once)
-    trace, origins = block.traces["activity"], _origins(block, align)
     correct, seen = np.empty((2, len(ticks)))
     best_null = np.zeros(spec.permutations)
-    generalisation = np.empty((len(ticks) * generalise,) * 2)
-    weights = np.empty((DECODERS_AT_ONCE * generalise, trace.shape[2]))
-    intercepts = np.empty(len(weights))
-    for index, tick in enumerate(ticks):
-        features = AtTicks(trace, origins + tick)
+    generalisation = np.empty(
+        (len(ticks) * generalise,) * 2, np.min_scalar_type(spec.evaluation_trials)
+    )
+    waiting: list[Fitted] = []  # decoders that are yet to be tested at every tick
+    for index, features in enumerate(
+        _activity(block, np.arange(block.trials), ticks, align, buffer)
+    ):
         fitted, correct[index], _, null = fit_point(features, split, rounds, spec)
         np.maximum(best_null, null, out=best_null)
         seen[index] = patterns(features).seen_fraction(split)
-        if generalise:
-            held = index % DECODERS_AT_ONCE
-            weights[held] = fitted.weights / fitted.scale
-            intercepts[held] = fitted.intercept - fitted.centre @ weights[held]
-            if held == DECODERS_AT_ONCE - 1 or index == len(ticks) - 1:
-                for tested, other in enumerate(ticks):
-                    generalisation[index - held : index + 1, tested] = _accuracies(
-                        AtTicks(trace, origins + other),
-                        split,
-                        weights[: held + 1],
-                        intercepts[: held + 1],
-                    )
-    accuracy = correct / spec.evaluation_trials
+        waiting += [fitted] * generalise
+        held = 8 * len(waiting) * (5 * len(fitted.weights) + 3 * spec.evaluation_trials)
+        if waiting and (held >= buffer or index == len(ticks) - 1):
+            tested = _activity(block, split.evaluation, ticks, align, buffer)
+            generalisation[index + 1 - len(waiting) : index + 1] = _correct(waiting, tested, split)
+            waiting.clear()
     p_values = np.array(
         [permutation_p(each, best_null) if spec.permutations else np.nan for each in correct]
     )
+    accuracy = correct / spec.evaluation_trials
     return BlockCourse(accuracy, p_values, generalisation, seen, split.constant_accuracy)
 
 
-def _accuracies(
-    features: AtTicks, split: Split, weights: FloatArray, intercepts: FloatArray
-) -> FloatArray:
-    """Several decoders, each with its own scaler folded in, on one tick's evaluation trials."""
-    scores = np.tile(intercepts, (len(split.evaluation), 1))
-    for start in range(0, weights.shape[1], COLUMNS):
-        run = slice(start, start + COLUMNS)
-        scores += features[split.evaluation, run].astype(float) @ weights[:, run].T
-    return np.asarray(((scores >= -ZERO) == split.left[split.evaluation, None]).mean(axis=0))
+def _correct(decoders: list[Fitted], tested: Iterator[Array], split: Split) -> Array:
+    """(decoders, ticks): the evaluation trials that each decoder, with its own scaler, gets right."""
+    weights = np.array([each.weights / each.scale for each in decoders])
+    intercepts = [
+        each.intercept - each.centre @ own for each, own in zip(decoders, weights, strict=True)
+    ]
+
+    def at_tick(features: Array) -> Array:
+        scores = np.tile(intercepts, (len(features), 1))
+        for start in range(0, weights.shape[1], COLUMNS):
+            run = slice(start, start + COLUMNS)
+            scores += features[:, run].astype(float) @ weights[:, run].T
+        return np.asarray(((scores >= -ZERO) == split.left[split.evaluation, None]).sum(axis=0))
+
+    return np.column_stack([at_tick(features) for features in tested])

@@ -6,7 +6,7 @@ import numpy as np
 
 from brainlesslab.analysis.alike import first_alike
 from brainlesslab.analysis.arrays import BoolArray, IntArray
-from brainlesslab.analysis.ridge import COLUMNS, Features
+from brainlesslab.analysis.ridge import SLAB_VALUES, Features
 from brainlesslab.audit.observed import Split
 
 SATURATED = 0.9  # share of the units at full activity
@@ -27,8 +27,9 @@ def patterns(features: Features) -> Patterns:
     trials, count = features.shape
     first, full = np.zeros((2, trials), dtype=np.int64)
     active = np.zeros(trials, dtype=bool)
-    for start in range(0, count, COLUMNS // 2):
-        run = features[:, start : start + COLUMNS // 2] + 0.0  # -0.0 and 0.0 are the same activity
+    width = max(1, SLAB_VALUES // trials)
+    for start in range(0, count, width):
+        run = features[:, start : start + width] + 0.0  # -0.0 and 0.0 are the same activity
         if (first != np.arange(trials)).any():
             first = first_alike(first, run)
         np.abs(run, out=run)

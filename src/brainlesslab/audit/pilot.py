@@ -9,8 +9,9 @@ from typing import Any
 import attrs
 import numpy as np
 
+from brainlesslab._core.blas import one_blas_thread
 from brainlesslab.analysis.intervals import block_interval
-from brainlesslab.analysis.parallel import one_blas_thread, thread_count
+from brainlesslab.analysis.parallel import thread_count
 from brainlesslab.audit.decode import audit_block
 from brainlesslab.audit.memory import allowance
 from brainlesslab.audit.observed import Observed, split_rows
@@ -124,11 +125,11 @@ def _simulation_seconds(block: BlockPlan, work: Work) -> tuple[float, BlockRecor
 def _decoding_seconds(recording: BlockRecording, protocol: Protocol, rounds_at_once: int) -> float:
     """On the pilot's own features if its block was whole, and else on random ones of that shape."""
     spec, trials = protocol.decoder, sum(protocol.decoder.sizes)
-    features = {point: recording.features(point) for point in spec.points}
-    count = features[spec.points[0]].shape[1]
+    features = {point: recording.feature_reader(point) for point in spec.points}
+    count = recording.features(spec.points[0]).shape[1]
     if recording.trials < trials:
         random = np.random.default_rng(0).integers(2, size=(trials, count), dtype=np.int8)
-        features = dict.fromkeys(spec.points, Means(random))
+        features = dict.fromkeys(spec.points, partial(Means, random))
     ids, unknown = np.arange(trials), np.full(trials, math.nan)
     ceilings = dict.fromkeys(spec.points, unknown)
     # Whatever the split, every part of it has both classes if the labels alternate within it.

@@ -56,14 +56,15 @@ def plot_nulls(audit: Audit, target_id: str, ax: Axes | None) -> Axes:
     """A line for each point and block: the null's histogram, and the observed accuracy."""
     if not audit.settings.permutations:
         raise DataError("this audit shuffled no labels, so it has no null to draw.")
-    points, trials = audit.settings.points, audit.settings.evaluation_trials
+    points = audit.settings.points
     groups = [audit.blocks(target_id, point)[:MOST_BLOCKS] for point in points]
     shown = len(groups[0])
     ax = axes(ax, (5.6, 1.3 + 0.11 * len(points) * (shown + 2)))
-    width = -(-trials // 128)  # whole trials per bin, or the bars would form a comb
     outlines, lines = [], []
     for number, blocks in enumerate(groups):
         for line, block in enumerate(blocks, start=number * (shown + 2)):
+            trials = len(block.evaluation_trial_ids)
+            width = -(-trials // 128)  # whole trials per bin, or the bars would form a comb
             bins = block.null_correct.astype(int) // width
             counts = np.bincount(bins - bins.min())
             edges = ((np.arange(len(counts) + 1) + bins.min()) * width - 0.5) / trials

@@ -2,37 +2,38 @@
 
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, groupby, product
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import attrs
 import numpy as np
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array
+from brainlesslab._core.files import atomically, sync_names
+from brainlesslab.audit import file_format
 from brainlesslab.audit.audit import Audit
-from brainlesslab.audit.results import DecoderResult, Fitted
+from brainlesslab.audit.results import DecoderResult
 from brainlesslab.errors import DataError, RecordError
 from brainlesslab.protocol.decoder import DecoderSpec
-from brainlesslab.protocol.documents import plain
 from brainlesslab.protocol.frozen import digest
 from brainlesslab.recording import sealed
 from brainlesslab.recording.block import BlockRecording
 from brainlesslab.recording.events import unit_ids
+from brainlesslab.recording.locking import locked
 from brainlesslab.recording.manifest import FORMAT_VERSION, software
-from brainlesslab.recording.packing import Packed, pack, room_for
+from brainlesslab.recording.packing import room_for
 from brainlesslab.recording.record import Record, as_record, check_owner
 from brainlesslab.recording.result import Result
-from brainlesslab.recording.writer import locked, set_aside
+from brainlesslab.recording.writer import set_aside
 
 AUDITS = "audits"
 NAME = re.compile(r"(\d+)-[0-9a-f]{16}\.msgpack")
 REMAKE = "Delete it and decode again."
 WAIT_SECONDS = 600  # for another process that is storing an audit
 
+T = TypeVar("T")
 Source = Result | str | PathLike[str]
 
 
@@ -44,7 +45,8 @@ def audit_paths(record: Record) -> list[Path]:
 
 def _ending(settings: DecoderSpec, blocks: list[tuple[str, int]]) -> str:
     """Audits whose names end alike hold the same numbers."""
-    return f"-{digest([plain(settings), blocks, software()['brainlesslab']])[:16]}.msgpack"
+    identity = [file_format.stored_settings(settings), blocks, software()["brainlesslab"]]
+    return f"-{digest(identity)[:16]}.msgpack"
 
 
 def save_audit(audit: Audit, record: Source) -> Path:
@@ -64,7 +66,8 @@ def _store(audit: Audit, record: Record) -> Path:
     head = {
         "format_version": FORMAT_VERSION,
         "record_id": record.manifest.record_id,
-        "settings": plain(audit.settings),
+        "audit_version": file_format.AUDIT_VERSION,
+        "settings": file_format.stored_settings(audit.settings),
         "blocks": len(blocks),
         "software": software(),
     }
@@ -72,8 +75,10 @@ def _store(audit: Audit, record: Record) -> Path:
         earlier = audit_paths(record)
         number = 1 + int(earlier[-1].name.split("-")[0]) if earlier else 1
         path = folder / f"{number:04}{ending}"
-        sealed.write(path, sealed.sealed(chain([head], map(_stored, audit)), 1 + len(audit)))
-        sealed.sync_names(folder)
+        items = chain([head], map(file_format.stored_result, audit))
+        with atomically(path) as file:
+            file.writelines(sealed.sealed(items, 1 + len(audit)))
+        sync_names(folder)
         for other in earlier:
             if not other.name.endswith(ending):
                 continue
@@ -94,8 +99,8 @@ def _is_sound(path: Path, record: Record) -> bool:
 
 def keep_audit(audit: Audit, record: Record) -> None:
     """Store what was just decoded from all of the record's blocks, unless it is the latest."""
-    ending, latest = _whole_ending(record, audit.settings), audit_paths(record)[-1:]
-    if not any(path.name.endswith(ending) and _is_sound(path, record) for path in latest):
+    ending, last = _whole_ending(record, audit.settings), audit_paths(record)[-1:]
+    if not any(path.name.endswith(ending) and _is_sound(path, record) for path in last):
         _store(audit, record)
 
 
@@ -130,49 +135,12 @@ def _comes_from(block: BlockRecording, result: DecoderResult, label: str | None)
     )
 
 
-def _stored(part: DecoderResult | Fitted) -> dict[str, Any]:
-    """A result's fields, but for its feature IDs, which are the record's units."""
-    fields = attrs.asdict(part, recurse=False)
-    fields.pop("feature_ids", None)
-    for name, value in fields.items():
-        if isinstance(value, Fitted):
-            fields[name] = _stored(value)
-        elif isinstance(value, np.ndarray):
-            fields[name] = pack(value, constants=False)
-    return fields
-
-
-class _Loader:
-    def __init__(self, record: Record, room: int) -> None:
-        self.record, self.room = record, room
-        self.latest: dict[str, tuple[Any, Array]] = {}
-
-    def result(self, stored: dict[str, Any]) -> DecoderResult:
-        fitted = Fitted(**self._fields(stored.pop("fitted")))
-        count = self.record.target(stored["target_id"]).count
-        if fitted.weights.shape != (count,):
-            raise ValueError("its weights do not match the record's units")
-        return DecoderResult(**self._fields(stored), fitted=fitted, feature_ids=unit_ids(count))
-
-    def _fields(self, stored: dict[str, Any]) -> dict[str, Any]:
-        return {k: self._array(k, v) if isinstance(v, dict) else v for k, v in stored.items()}
-
-    def _array(self, name: str, stored: dict[str, Any]) -> Array:
-        """A block's points share their trial IDs, as they did before they were stored."""
-        if name not in self.latest or self.latest[name][0] != stored:
-            packed = Packed(**stored)
-            self.room -= packed.nbytes
-            if self.room < 0:
-                raise ValueError("it claims more data than a file of its size can hold")
-            self.latest[name] = stored, packed.unpacked()
-        return self.latest[name][1]
-
-
 def _opened(path: Path, record: Record) -> tuple[dict[str, Any], Iterator[Any]]:
     items = sealed.unsealed(path)
     head = next(items)
     check_owner(path, head, record.manifest, REMAKE)
-    return head | {"settings": checks.build(DecoderSpec, head["settings"], "settings")}, items
+    file_format.check_version(path, head)
+    return head | {"settings": file_format.read_settings(head["settings"])}, items
 
 
 def audit_head(path: Path, record: Record) -> dict[str, Any]:
@@ -185,14 +153,28 @@ def audit_head(path: Path, record: Record) -> dict[str, Any]:
 def read_audit(path: Path, record: Record) -> Audit:
     with sealed.reading(path, REMAKE):
         head, items = _opened(path, record)
-        loader = _Loader(record, room_for(path.stat().st_size))
-        return Audit(head["settings"], tuple(map(loader.result, items)))
+        reader = file_format.ResultReader(record, room_for(path.stat().st_size))
+        return Audit(head["settings"], tuple(map(reader, items)))
 
 
 def load_audits(record: Source) -> list[Audit]:
     """A record's audits, in the order in which they were saved."""
     record = as_record(record)
     return [read_audit(path, record) for path in audit_paths(record)]
+
+
+def latest(record: Record, read: Callable[[Path, Record], T]) -> T | None:
+    """What `read` makes of the latest audit that can be read, if there is one."""
+    for path in reversed(audit_paths(record)):
+        try:
+            return read(path, record)
+        except RecordError as error:
+            _pass_over(error)
+    return None
+
+
+def _pass_over(error: RecordError) -> None:
+    logging.getLogger("brainlesslab").warning("An audit is passed over: %s", error)
 
 
 def _whole_ending(record: Record, settings: DecoderSpec) -> str:
@@ -209,8 +191,8 @@ def stored_audit(record: Record, settings: DecoderSpec) -> Audit | None:
         if path.name.endswith(ending):
             try:
                 audit = read_audit(path, record)
-            except RecordError:
-                logging.getLogger("brainlesslab").warning("%s is damaged, so it is not used.", path)
+            except RecordError as error:
+                _pass_over(error)
             else:
                 return audit if audit.settings == settings else None
     return None

@@ -7,6 +7,7 @@ import attrs
 from brainlesslab import checks
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.decode import decode
+from brainlesslab.audit.observed import settings_for
 from brainlesslab.audit.preflight import is_audited
 from brainlesslab.audit.storage import stored_audit
 from brainlesslab.display.table import Table
@@ -37,6 +38,7 @@ def audit_of(
     """None where the run leaves nothing to decode. A record's stored audit is not made again."""
     if not is_audited(result.targets, result.recording):
         return None
+    spec = settings_for(result, spec, list(result.plan.targets))
     if isinstance(result, Record) and (stored := stored_audit(result, spec)):
         return stored
     settings = attrs.asdict(spec)

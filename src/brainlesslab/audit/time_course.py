@@ -24,7 +24,7 @@ class TimeCourse(Tabular):
     ticks: IntArray  # from the trial's start, or from the response's
     accuracy: FloatArray  # (blocks, ticks)
     p_values: FloatArray  # (blocks, ticks), family-wise over a block's ticks
-    generalisation: FloatArray | None  # (blocks, train tick, test tick)
+    generalisation: FloatArray | None  # (blocks, train tick, test tick), or one mean
     seen_fraction: FloatArray  # (blocks, ticks)
     chance: float
     ceiling: FloatArray  # (ticks,); NaN where unknown

@@ -1,14 +1,26 @@
 """`brainlesslab decode`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from brainlesslab import checks
-from brainlesslab.cli.output import FigurePath, Json, Threads, draw, say, show
+from brainlesslab.cli.output import (
+    FigurePath,
+    Json,
+    Overwrite,
+    Threads,
+    draw_and_show,
+    figure_file,
+    say,
+    show,
+)
 from brainlesslab.cli.records import Blocks, RecordPath, is_read_only
 from brainlesslab.cli.run import Against, Scheduler
 from brainlesslab.errors import SpecError
+
+if TYPE_CHECKING:
+    from brainlesslab.recording.record import Record
 
 
 def _option(text: str, metavar: str = "N") -> Any:
@@ -22,6 +34,9 @@ def decode(
     fit_trials: Annotated[int | None, _option("Trials that fit the decoder.")] = None,
     validation_trials: Annotated[int | None, _option("Trials that choose its penalty.")] = None,
     evaluation_trials: Annotated[int | None, _option("Trials that score it.")] = None,
+    splits: Annotated[
+        str | None, _option("Those three as counts, or as shares of a block.", "fixed|proportional")
+    ] = None,
     lambdas: Annotated[list[str] | None, _option("Ridge penalties to try.", "X,Y")] = None,
     permutations: Annotated[int | None, _option("Label shuffles for the nulls.")] = None,
     split_seed: Annotated[int | None, _option("Decides the split.")] = None,
@@ -38,12 +53,13 @@ def decode(
         str | None, _option("With --over-time: count ticks from here.", "start|response")
     ] = None,
     figure: FigurePath = None,
+    overwrite: Overwrite = False,
     scheduler: Scheduler = None,
     in_flight: Annotated[int, typer.Option(min=1, help="Blocks on the scheduler at once.")] = 64,
     threads: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Audit a record. Settings that are left out take the defaults that `new` prints."""
+    """Audit a record. Split sizes are those of its latest audit; other settings, the defaults."""
     from brainlesslab.audit.over_time import decode_over_time
     from brainlesslab.audit.storage import keep_audit
     from brainlesslab.audit.study import audit_of, reference_of, study_tables
@@ -51,24 +67,28 @@ def decode(
     from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES, DecoderSpec
     from brainlesslab.recording.record import open_record
 
+    output = figure_file(figure, overwrite)
     settings = _given(
         points=points and _split(points),
         label=label,
         fit_trials=fit_trials,
         validation_trials=validation_trials,
         evaluation_trials=evaluation_trials,
+        splits=splits,
         lambdas=lambdas and _numbers(lambdas),
         permutations=permutations,
         split_seed=split_seed,
         permutation_seed=permutation_seed,
     )
-    spec = DecoderSpec(**settings)
+    DecoderSpec(**settings)  # refused before any file is read
     budget = DECODE_BUDGET_BYTES if memory_budget_bytes is None else memory_budget_bytes
     if over_time:
         _refuse("does not apply with --over-time", points=points, against=against)
     else:
         _refuse("needs --over-time", target=target, align=align, figure=figure)
     record = open_record(path, blocks=blocks)
+    settings = _latest_splits(record, settings) | settings
+    spec = DecoderSpec(**settings)
     if over_time:
         with cluster(scheduler) as executor:
             course = decode_over_time(
@@ -82,8 +102,7 @@ def decode(
                 memory_budget_bytes=budget,
                 **settings,
             )
-        show(course.tables(), as_json)
-        draw(course.plot, figure)
+        draw_and_show(course.plot, output, course.tables(), as_json)
         return
     reference = reference_of(record.plan, against)
     for each in record.targets:
@@ -100,6 +119,20 @@ def decode(
         raise
     finally:
         show(study_tables(record, audit, reference, blocks=as_json), as_json)
+
+
+def _latest_splits(record: "Record", given: dict[str, Any]) -> dict[str, int]:
+    """The sizes of the latest audit, unless the given settings divide a block by themselves."""
+    from brainlesslab.audit.storage import audit_head, latest
+    from brainlesslab.protocol.decoder import DecoderSpec
+
+    names = ("fit_trials", "validation_trials", "evaluation_trials")
+    is_told = "splits" in given or (
+        given.keys() & set(names)
+        and sum(DecoderSpec(**given).sizes) == record.plan.evaluation.trials_per_block
+    )
+    head = None if is_told else latest(record, audit_head)
+    return dict(zip(names, head["settings"].sizes, strict=True)) if head else {}
 
 
 def _given(**options: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import sys
 
 import typer
@@ -31,8 +32,13 @@ app.add_typer(analyse.app, name="analyse")
 def main() -> None:
     """Exit with 0, 2 for refused input, 130 on Ctrl-C, and 1 for anything else."""
     atexit.register(gc.freeze)  # a last collection of the libraries' objects would only delay exit
+    for name in ("stdout", "stderr"):
+        if (stream := getattr(sys, name)) is None:  # it was closed before we started
+            setattr(sys, name, io.StringIO())
+        elif isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # for what its encoding lacks
     try:
-        app()
+        app(windows_expand_args=False)  # 'unit_*' names columns, not files
     except (BrainlessError, OSError, MemoryError) as error:
         say("\n".join([f"{type(error).__name__}: {error}", *getattr(error, "__notes__", [])]))
         sys.exit(2 if isinstance(error, BrainlessError) else 1)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from brainlesslab.cli.output import Json, Threads, say, show
+from brainlesslab.cli.output import Json, Overwrite, Threads, say, show
 from brainlesslab.cli.run import Against
 from brainlesslab.errors import RecordError
 
@@ -44,6 +44,7 @@ def report(
         int | None, typer.Option(metavar="N", help="For any decoding that the report needs.")
     ] = None,
     threads: Threads = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a record's report: one HTML file that needs nothing else."""
     from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES
@@ -55,7 +56,12 @@ def report(
     if out is None and is_read_only(record.folder):
         raise RecordError(f"{record.folder} is read-only. Give the report a place: --out FILE.")
     written = write_report(
-        record, out, against=against, memory_budget_bytes=budget, threads=threads
+        record,
+        out,
+        against=against,
+        memory_budget_bytes=budget,
+        threads=threads,
+        overwrite=overwrite,
     )
     say(f"Wrote {written}")
 
@@ -69,7 +75,7 @@ def export(
     ] = None,
     target: Annotated[str | None, typer.Option(help="Export only this target.")] = None,
     blocks: Blocks = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace FILE.")] = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write a record's trials and activity for NumPy, pandas or R."""
     from brainlesslab.recording.exports import export

@@ -1,12 +1,11 @@
 """`brainlesslab run`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from brainlesslab.cli.output import Json, Threads, say, show
+from brainlesslab.cli.output import Json, Overwrite, Threads, say, show
 from brainlesslab.cli.protocols import PlanPath
 
 Against = Annotated[
@@ -24,6 +23,7 @@ def run(
         typer.Option(metavar="DIR", help="Keep a record in this folder, or resume the one there."),
     ] = None,
     report: Annotated[bool, typer.Option(help="With --out, write report.html there.")] = True,
+    overwrite: Overwrite = False,
     against: Against = None,
     scheduler: Scheduler = None,
     in_flight: Annotated[int, typer.Option(min=1, help="Blocks on the scheduler at once.")] = 64,
@@ -37,32 +37,36 @@ def run(
     from brainlesslab.engine.cluster import cluster
     from brainlesslab.engine.execute import execute
     from brainlesslab.recording.record import Record
+    from brainlesslab.report.destination import NAME, report_file
 
     protocol, _ = prepare(path, threads, streamed=out is not None)
     reference, execution = reference_of(protocol.plan, against), protocol.execution
+    budget, report = protocol.decode_budget_bytes, report and out is not None
+    if out is not None and report:
+        report_file(out / NAME, overwrite)
+    result = audit = None
     try:
         with cluster(scheduler) as executor:
             workers: dict[str, Any] = {"executor": executor, "in_flight": in_flight}
             result = execute(protocol.plan, execution, record=out, **workers)
-            budget = protocol.decode_budget_bytes
             audit = audit_of(result, protocol.decoder, budget, execution.threads, **workers)
+        if audit and isinstance(result, Record):
+            keep_audit(audit, result)
+        if report:
+            from brainlesslab.report.page import write_report
+
+            resources: dict[str, Any] = {
+                "memory_budget_bytes": budget,
+                "threads": execution.threads,
+            }
+            page = write_report(
+                result, audit=audit, against=against, overwrite=overwrite, **resources
+            )
     except KeyboardInterrupt as stop:
         say(" ".join(["Stopped.", *getattr(stop, "__notes__", [])]))
         raise
-    try:
-        if audit and isinstance(result, Record):
-            keep_audit(audit, result)
     finally:
-        show(study_tables(result, audit, reference, blocks=as_json), as_json)
-    if out is not None and report:
-        sys.stdout.flush()
-        from brainlesslab.report.page import write_report
-
-        page = write_report(
-            result,
-            audit=audit,
-            against=against,
-            memory_budget_bytes=protocol.decode_budget_bytes,
-            threads=execution.threads,
-        )
+        if result is not None:  # what was computed is shown, whatever failed after it
+            show(study_tables(result, audit, reference, blocks=as_json), as_json)
+    if report:
         say(f"Wrote {page}")

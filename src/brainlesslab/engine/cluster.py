@@ -4,7 +4,7 @@ import logging
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError, Executor, Future
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -35,6 +35,20 @@ class _Opaque(Executor):
 
 
 @contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs tracebacks for a lost connection, which `cluster` puts in one sentence."""
+
+    def nothing(record: logging.LogRecord) -> bool:
+        return False
+
+    with ExitStack() as filters:
+        for handler in logging.getLogger("distributed").handlers:
+            handler.addFilter(nothing)
+            filters.callback(handler.removeFilter, nothing)
+        yield
+
+
+@contextmanager
 def cluster(address: str | None) -> Iterator[Executor | None]:
     """An executor on the Dask scheduler at `address`, or None for no address."""
     if address is None:
@@ -56,7 +70,7 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
             f"no Dask scheduler answers at {address}: {error}. Give the address that `dask scheduler` "
             "prints, such as tcp://127.0.0.1:8786."
         ) from None
-    with client:
+    with _quiet(), client:
         if not client.nthreads():
             logging.getLogger("brainlesslab").warning("Waiting for a worker to join the scheduler.")
         try:
@@ -66,12 +80,13 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
                 f"a worker cannot run this plan: {error}. Install brainlesslab, and the packages "
                 "of your nodes and tasks, on every worker."
             ) from error
-        except (KilledWorker, CancelledError) as error:
-            cause = (
-                "a block keeps killing its workers"
-                if isinstance(error, KilledWorker)
-                else "its scheduler went away"
-            )
+        except Exception as error:
+            if isinstance(error, KilledWorker):
+                cause = "a block keeps killing its workers"
+            elif isinstance(error, CancelledError) or client.status != "running":
+                cause = "its scheduler went away"
+            else:
+                raise
             lost = ConnectionError(f"the cluster at {address} has stopped: {cause}.")
             for note in getattr(error, "__notes__", []):
                 lost.add_note(note)

@@ -5,17 +5,17 @@ from concurrent.futures import Executor
 from contextlib import closing
 from functools import partial
 from os import PathLike
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import attrs
 
 from brainlesslab import checks
+from brainlesslab._core.blas import one_blas_thread
 from brainlesslab.analysis.parallel import (
     REMOTE_IN_FLIGHT,
     Mapper,
     checked_executor,
     finished_map,
-    one_blas_thread,
     ordered_map,
     thread_pool,
 )
@@ -28,9 +28,9 @@ from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.resolve import OnDemand, ResolvedPlan, resolve
 from brainlesslab.protocol.specs import ExecutionSpec
 from brainlesslab.recording import manifest
-from brainlesslab.recording.record import Record, block_bytes, block_name, folder_named
+from brainlesslab.recording.record import Record, block_file, block_name, folder_named
 from brainlesslab.recording.result import Result
-from brainlesslab.recording.writer import blocks_to_make, signed, store, writing
+from brainlesslab.recording.writer import blocks_to_make, signed, storing, writing
 
 Made = TypeVar("Made")
 
@@ -76,7 +76,8 @@ class Workforce:
         work = Work(self.resolved.execution.recording, schedule.chunk_room_bytes)
         if self.executor is not None:
             job = partial(_on_worker, make, work, manifest.SIMULATION_VERSION)
-            yield from mapper(self.executor, job, blocks, self._affordable())
+            with one_blas_thread():  # a limit that the caller has set can be changed only from here
+                yield from mapper(self.executor, job, blocks, self._affordable())
             return
         with thread_pool(schedule.threads) as pool:
             if schedule.threads == 1:  # a hand-over would cost a small block a fifth of its time
@@ -88,11 +89,11 @@ class Workforce:
                 yield from (make(block, shared) for block in blocks)
 
     def _affordable(self) -> int:
-        """Every block in flight may come back at once."""
+        """Every block in flight may come back at once, and is held twice on its way."""
         execution = self.resolved.execution
         firsts = self.resolved.blocks[:: self.resolved.plan.evaluation.blocks]
         largest = max(block_cost(block, execution.recording).recording_bytes for block in firsts)
-        return max(1, min(self.in_flight, execution.memory_budget_bytes // largest))
+        return max(1, min(self.in_flight, execution.memory_budget_bytes // (2 * largest)))
 
 
 def _on_worker(
@@ -107,9 +108,9 @@ def _on_worker(
         return make(block, work)
 
 
-def _block_file(record_id: str, block: BlockPlan, work: Work) -> tuple[str, int, bytes]:
+def _packed_block(record_id: str, block: BlockPlan, work: Work) -> tuple[str, int, bytes]:
     """Packed where it is simulated, so that little travels and workers need no disk."""
-    return block.target_id, block.block_id, block_bytes(run_block(block, work), record_id)
+    return block.target_id, block.block_id, b"".join(block_file(run_block(block, work), record_id))
 
 
 def _filled(record: Record, workforce: Workforce, progress: bool | None) -> Record:
@@ -117,13 +118,24 @@ def _filled(record: Record, workforce: Workforce, progress: bool | None) -> Reco
     if not needed:
         return record
     record = signed(record)
+    record_id = record.manifest.record_id
     positions = {target.id: position for position, target in enumerate(record.targets)}
-    make = partial(_block_file, record.manifest.record_id)
     blocks = OnDemand(len(needed), lambda index: planned[needed[index]])
+
+    def run_and_store(block: BlockPlan, work: Work) -> None:
+        name = block_name(positions[block.target_id], block.block_id)
+        store(name, block_file(run_block(block, work), record_id))
+
+    make: Any = partial(_packed_block, record_id) if workforce.executor else run_and_store
     try:
-        with closing(workforce.map(make, blocks, finished_map)) as made:
-            files = ((block_name(positions[t], block_id), data) for t, block_id, data in made)
-            store(record.folder, tracked(files, len(needed), "Simulating", progress))
+        with (
+            storing(record.folder) as store,
+            closing(workforce.map(make, blocks, finished_map)) as made,
+        ):
+            for sent in tracked(made, len(needed), "Simulating", progress):
+                if sent:
+                    store(block_name(positions[sent[0]], sent[1]), sent[2:])
+                del sent  # before the next block is made
     except BaseException as error:
         if not isinstance(error, BrainlessError):  # a refusal would only come again
             error.add_note(f"The finished blocks are kept in {record.folder}. Run again to resume.")

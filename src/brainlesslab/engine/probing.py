@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from brainlesslab.analysis.alike import distinct_rows
+from brainlesslab.analysis.alike import distinct_rows, first_alike
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.nodes.base import Network
 from brainlesslab.protocol.batch import effectors, span_ticks
@@ -85,12 +85,14 @@ class Probing:
         left, right = self.effectors.T
         tie = np.abs(right - left) <= TIE * (np.abs(left) + np.abs(right))
         answers = np.where((right > left) & ~tie, RIGHT, LEFT)
+        # Adding 0 makes -0.0 and 0.0 the same activity.
+        repeated = first_alike(response + 0) != np.arange(len(response))
         columns |= {
             "native_score": (answers == trials.labels).astype(float),
             "activity": np.abs(response).mean(axis=1) / self.task.response_ticks,
             "label": trials.labels,
             "tie": tie,
-            "repeated": _repeated(response) & self.block.has_network,
+            "repeated": repeated & self.block.has_network,
             "cue_end": trials.cue_end,
             "response_start": trials.response_start,
             "response_end": trials.response_end,
@@ -106,15 +108,6 @@ class Probing:
             {} if self.recording == "summary" else self.totals,
             self.traces,
         )
-
-
-def _repeated(rows: Array) -> Array:
-    """Whether each row equals an earlier one, judged by a sum that sorts faster than rows do."""
-    keys = np.einsum("ku,u->k", rows.astype(float, copy=False), np.cos(np.arange(rows.shape[1])))
-    order = keys.argsort(kind="stable")
-    repeated = np.zeros(len(keys), dtype=bool)
-    repeated[order[1:]] = np.diff(keys[order]) == 0
-    return repeated
 
 
 def _summed(activity: Array, dtype: np.dtype[Any]) -> Array:

@@ -12,6 +12,10 @@ CHUNK_BYTES = 6 * 2**20  # larger chunks only fall out of the processor's cache
 FEWEST_WORTHWHILE = 4 * WIDTH  # trials per chunk, below which Python's share of the time shows
 COLUMN_BYTES = 84  # per trial: seed, wiring, label, times, score, health and ceilings
 BLOCK_OVERHEAD_BYTES = 4096
+QUEUED_FILES = (
+    5  # small block files on their way to the disk, which serves several as quickly as one
+)
+QUEUED_FILE_BYTES = 2**20
 COURSE_BYTES = 24  # per tick of a closed-loop trial: room for three courses, as pong has
 
 
@@ -26,6 +30,7 @@ class Cost:
 @attrs.frozen
 class BlockCost:
     recording_bytes: int
+    packing_bytes: int  # beside the recording, while it is written to a record
     setup_bytes: int  # held while the block runs: its network, stimuli and scratch
     trial_bytes: int  # for each trial in a chunk
     trials: int
@@ -62,6 +67,8 @@ def block_cost(block: BlockPlan, recording: str) -> BlockCost:
     kept = COLUMN_BYTES + variables + raster + totals * (recording != "summary")
     # A block fills in its recording where it will stay. The rest is dropped or made in finishing.
     filling = COLUMN_BYTES + totals * (3 + (recording == "summary")) // 2
+    # Spikes are packed into bits. Real values are written from where they lie.
+    packed = raster // 8 + totals // 2 if block.activity_type == np.int8 else 0
     span = min(task.horizon, span_ticks(count))
     # An intervention cuts a span in parts, which are then joined.
     per_unit = itemsize * (1 + bool(block.target.interventions)) + 4 * footprint.noisy
@@ -70,6 +77,7 @@ def block_cost(block: BlockPlan, recording: str) -> BlockCost:
         working += 2 * courses + raster  # the random policy plays too
     return BlockCost(
         recording_bytes=trials * kept + BLOCK_OVERHEAD_BYTES + 200 * variables,
+        packing_bytes=trials * (COLUMN_BYTES + packed),
         setup_bytes=footprint.network_bytes + trials * (filling + stimuli + 32 * task.draws),
         trial_bytes=footprint.state_bytes + working,
         trials=trials,

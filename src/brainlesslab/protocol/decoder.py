@@ -5,6 +5,7 @@ import attrs
 from brainlesslab import checks
 from brainlesslab.analysis.permutation import MAX_PERMUTATIONS
 from brainlesslab.checks import option, optional, several, whole
+from brainlesslab.errors import DataError
 from brainlesslab.protocol.specs import MAX_SEED
 from brainlesslab.tasks.probe import POINTS
 
@@ -28,6 +29,12 @@ class DecoderSpec:
     fit_trials: int = option(256, "trials that fit the decoder", whole, 2, 10**15)
     validation_trials: int = option(128, "trials that choose its penalty", whole, 2, 10**15)
     evaluation_trials: int = option(256, "trials that score it", whole, 2, 10**15)
+    splits: str = option(
+        "fixed",
+        "those three as counts, or as shares of a block",
+        checks.choice,
+        ("fixed", "proportional"),
+    )
     lambdas: tuple[float, ...] = option(
         (1e-4, 1e-2, 1.0, 100.0), "ridge penalties to try", _penalties
     )
@@ -46,6 +53,31 @@ class DecoderSpec:
     @property
     def sizes(self) -> tuple[int, int, int]:
         return self.fit_trials, self.validation_trials, self.evaluation_trials
+
+    def sized(self, trials: int, where: str) -> "DecoderSpec":
+        """With the fixed splits of a block of `trials`, which a refusal calls `where`."""
+        total, shares = sum(self.sizes), " + ".join(map(str, self.sizes))
+        if self.splits == "fixed" and trials != total:
+            raise DataError(
+                f"{where} has {trials} trials, but the splits need {total} ({shares}). To divide "
+                'its trials in those proportions, set splits="proportional" (`decode --splits '
+                "proportional`, or under [decode] in a protocol file). Or set fit_trials, "
+                "validation_trials and evaluation_trials."
+            )
+        fit, evaluation = (round(trials * share / total) for share in self.sizes[::2])
+        validation = trials - fit - evaluation
+        if min(fit, validation, evaluation) < 2:
+            raise DataError(
+                f"{where} has {trials} trials, which in the proportions {shares} leaves a split "
+                "with fewer than 2. Record more trials per block."
+            )
+        return attrs.evolve(
+            self,
+            fit_trials=fit,
+            validation_trials=validation,
+            evaluation_trials=evaluation,
+            splits="fixed",
+        )
 
 
 DEFAULT = DecoderSpec()

@@ -9,6 +9,7 @@ import attrs
 import tomli_w
 
 from brainlesslab import checks
+from brainlesslab._core.files import Output, path_named
 from brainlesslab.errors import SpecError
 from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES, DecoderSpec
 from brainlesslab.protocol.documents import PLAN_KEYS, plain, plan_from
@@ -49,9 +50,18 @@ def read_plan(path: str | PathLike[str]) -> Plan:
     return read_protocol(path).plan
 
 
-def write_plan(plan: Plan, path: str | PathLike[str]) -> None:
-    """Write a protocol file with every default spelt out, which `read_plan` reads back equal."""
-    Path(path).write_text(plan_text(plan), encoding="utf-8")
+def write_plan(plan: Plan, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+    """Write a protocol file with every default spelt out, which `read_plan` reads back equal.
+
+    A file that says anything else is replaced only with `overwrite`.
+    """
+    content = plan_text(plan).encode()
+
+    def is_the_same(old: Path) -> bool:
+        return old.stat().st_size <= MAX_FILE_BYTES and old.read_bytes() == content
+
+    with Output(path_named("path", path), overwrite, is_the_same).open() as file:
+        file.write(content)
 
 
 def plan_text(plan: Plan) -> str:

@@ -10,11 +10,18 @@ from brainlesslab.analysis.parallel import thread_count
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError
 from brainlesslab.protocol.blocks import BlockPlan
-from brainlesslab.protocol.cost import BlockCost, Cost, block_cost, size
-from brainlesslab.protocol.documents import plain
+from brainlesslab.protocol.cost import (
+    QUEUED_FILE_BYTES,
+    QUEUED_FILES,
+    BlockCost,
+    Cost,
+    block_cost,
+    size,
+)
 from brainlesslab.protocol.frozen import digest
 from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.specs import ExecutionSpec
+from brainlesslab.protocol.stored import stored_form
 from brainlesslab.tasks.base import ClosedLoopTask
 
 T = TypeVar("T")
@@ -159,8 +166,8 @@ def _resolved(block: BlockPlan) -> ResolvedTarget:
         len(task.channel_names),
         isinstance(task, ClosedLoopTask),
         task.score_range,
-        digest(plain(tuple(controller)))[:16],
-        digest(plain(tuple(interface)))[:16],
+        digest(stored_form(controller))[:16],
+        digest(stored_form(interface))[:16],
     )
 
 
@@ -171,13 +178,11 @@ def _schedule(
     budget, wanted = execution.memory_budget_bytes, thread_count(execution.threads)
     setup = max(cost.setup_bytes for cost in costs)
     smallest_chunk = max(cost.chunk_bytes(1) for cost in costs)
-    recording = max(cost.recording_bytes for cost in costs)
+    in_flight = max(cost.recording_bytes + cost.packing_bytes for cost in costs)
+    queued = min(blocks, QUEUED_FILES) * min(in_flight, QUEUED_FILE_BYTES)
 
     def fixed(at_once: int) -> int:
-        # Streamed, each running block has one more finished and waiting, and one is being written.
-        return at_once * setup + (
-            min(blocks, 2 * at_once + 1) * recording if held is None else held
-        )
+        return at_once * setup + (at_once * in_flight + queued if held is None else held)
 
     for threads in range(wanted, 0, -1):
         # Whole blocks need the least coordination, but only enough of them keep the threads level.
@@ -189,7 +194,7 @@ def _schedule(
                 return Schedule(threads, at_once, room), fixed(at_once) + threads * chunk
     needed = fixed(1) + smallest_chunk
     advice = "Use fewer units, trials or ticks"
-    if held is not None and needed - held + 3 * recording <= budget:
+    if held is not None and needed - held + in_flight + queued <= budget:
         advice = "Write the blocks to a record (record=DIR, or --out DIR), record less"
     raise BudgetError(
         f"the plan needs {size(needed)} of memory ({size(setup + smallest_chunk)} to simulate, the "

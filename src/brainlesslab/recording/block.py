@@ -1,12 +1,16 @@
 """One block's recording, as arrays with a row per trial."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
 
 from brainlesslab.analysis.arrays import Array, FloatArray
 from brainlesslab.errors import DataError, unknown_name
+from brainlesslab.recording.packing import Packed, as_stored, values
 from brainlesslab.tasks.probe import windows
 
 
@@ -53,10 +57,28 @@ class BlockRecording:
         return windows(*times)[point]
 
     def features(self, point: str) -> "Means":
+        return Means(self.totals[self._checked(point)], self.averaged_ticks(point))
+
+    def feature_reader(self, point: str) -> Callable[[], "Means"]:
+        """`features(point)` for later, or for another process. It keeps nothing else of the block."""
+        totals = as_stored(self.totals)[self._checked(point)]
+        return partial(_means, totals, self.averaged_ticks(point))
+
+    def _checked(self, point: str) -> str:
         if point not in self.totals:
             raise DataError(unknown_name("point", point, self.totals))
+        return point
+
+    def averaged_ticks(self, point: str) -> int:
         start, stop = self.window(point)
-        return Means(self.totals[point], int(stop[0] - start[0]))
+        return int(stop[0] - start[0])
+
+    def trace(self, name: str, trial: int, start: int, stop: int) -> Array:
+        """`traces[name][trial, start:stop]`. A record reads only that much."""
+        trace = as_stored(self.traces)[name]
+        _, steps, *rest = trace.shape
+        first, last = ((trial * steps + min(at, steps)) * math.prod(rest) for at in (start, stop))
+        return values(trace, first, last).reshape(-1, *rest)
 
     def labels(self, label: str | None) -> Array:
         return labels_named(label, self.columns["label"], self.variables)
@@ -81,5 +103,9 @@ class Means:
     def shape(self) -> tuple[int, ...]:
         return self.totals.shape
 
-    def __getitem__(self, index: int | slice | tuple[slice, slice]) -> FloatArray:
-        return np.divide(self.totals[index], self.ticks, dtype=float)
+    def __getitem__(self, index: Any) -> FloatArray:
+        return np.asarray(np.divide(self.totals[index], self.ticks, dtype=float))
+
+
+def _means(totals: Array | Packed, ticks: int) -> Means:
+    return Means(totals.unpacked() if isinstance(totals, Packed) else totals, ticks)

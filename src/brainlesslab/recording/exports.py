@@ -13,17 +13,18 @@ import numpy as np
 from numpy.lib import format as npy
 
 from brainlesslab import checks
+from brainlesslab._core.files import Output, path_named
 from brainlesslab.analysis.arrays import Array
 from brainlesslab.errors import SpecError
 from brainlesslab.protocol.documents import plain
 from brainlesslab.protocol.resolve import ResolvedTarget
-from brainlesslab.recording import sealed
 from brainlesslab.recording.block import BlockRecording
+from brainlesslab.recording.packing import SLAB_VALUES, Packed, as_stored, slabs
 from brainlesslab.recording.record import open_record
 from brainlesslab.recording.result import Result
 from brainlesslab.recording.tidy import write_csv
 
-SPOOL_BYTES = 2**22  # per array; the rest waits on the disk
+SPOOL_BYTES = 2**19  # per array; the rest waits on the disk
 
 
 def export(
@@ -35,26 +36,19 @@ def export(
     overwrite: bool = False,
 ) -> Path:
     """Write a result or a record as .npz, or as a .csv whose `rows` are events, trials or ticks."""
-    result, path = source if isinstance(source, Result) else open_record(source), Path(path)
-    kind = checks.choice("export format", path.suffix.lower(), (".npz", ".csv"))
+    result = source if isinstance(source, Result) else open_record(source)
+    output = Output(path_named("path", path), overwrite)
+    kind = checks.choice("export format", output.path.suffix.lower(), (".npz", ".csv"))
     if kind == ".npz" and rows is not None:
         raise SpecError("rows applies to a .csv file; a .npz file holds everything. Leave it out.")
-    if path.is_dir():
-        raise SpecError(f"{path} is a folder. Give the name of a file.")
-    if path.exists() and not overwrite:
-        raise SpecError(
-            f"{path} exists. Choose another name, or ask to overwrite it (--overwrite)."
-        )
-    if not path.parent.is_dir():
-        raise SpecError(f"there is no folder {path.parent} to write {path.name} in.")
     targets = result.targets if target_id is None else (result.target(target_id),)
     result.require_complete()
-    with sealed.atomically(path) as file:
+    with output.open() as file:
         if kind == ".csv":
             write_csv(file, result, targets, rows)
         else:
-            _write_npz(file, result, targets, path.parent)
-    return path
+            _write_npz(file, result, targets, Path(file.name).parent)
+    return output.path
 
 
 def _write_npz(
@@ -82,7 +76,7 @@ def _write_npz(
                         stack.write(member)
 
 
-def _arrays(block: BlockRecording) -> Iterator[tuple[str, Array, int | None]]:
+def _arrays(block: BlockRecording) -> Iterator[tuple[str, Array | Packed, int | None]]:
     """Each array's name, and the ticks to divide it by where it is a sum."""
     groups = {
         "": block.columns,
@@ -91,9 +85,9 @@ def _arrays(block: BlockRecording) -> Iterator[tuple[str, Array, int | None]]:
         "trace_": block.traces,
     }
     for prefix, group in groups.items():
-        yield from ((prefix + name, array, None) for name, array in group.items())
-    for point, totals in block.totals.items():
-        yield f"features_{point}", totals, block.features(point).ticks
+        yield from ((prefix + name, array, None) for name, array in as_stored(group).items())
+    for point, totals in as_stored(block.totals).items():
+        yield f"features_{point}", totals, block.averaged_ticks(point)
 
 
 class _Stack:
@@ -103,9 +97,10 @@ class _Stack:
         self.spool, self.shape, self.divisor = spool, shape, divisor
         self.types: list[np.dtype[np.generic]] = []
 
-    def add(self, array: Array) -> None:
-        self.spool.write(array.reshape(self.shape).tobytes())
-        self.types.append(array.dtype)
+    def add(self, array: Array | Packed) -> None:
+        for slab in slabs(array):  # `writelines` would hold them all before it went to the disk
+            self.spool.write(slab.tobytes())
+        self.types.append(np.dtype(array.dtype))
 
     def write(self, member: IO[bytes]) -> None:
         dtype = np.dtype(float) if self.divisor else np.result_type(*set(self.types))
@@ -116,6 +111,7 @@ class _Stack:
         self.spool.seek(0)
         size = int(np.prod(self.shape))
         for own in self.types:
-            array = np.frombuffer(self.spool.read(size * own.itemsize), own)
-            array = array / self.divisor if self.divisor else array
-            member.write(array.astype(dtype, copy=False).view(np.uint8).data)
+            for left in range(size, 0, -SLAB_VALUES):
+                slab = np.frombuffer(self.spool.read(min(left, SLAB_VALUES) * own.itemsize), own)
+                slab = slab / self.divisor if self.divisor else slab
+                member.write(slab.astype(dtype, copy=False).view(np.uint8).data)

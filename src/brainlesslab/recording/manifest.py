@@ -3,6 +3,7 @@
 import json
 import platform
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache, cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -12,18 +13,32 @@ import attrs
 import numpy as np
 
 from brainlesslab import checks
+from brainlesslab._core.files import atomically
 from brainlesslab.errors import BudgetError, RecordError, SpecError
-from brainlesslab.protocol.documents import plain, plan_from
+from brainlesslab.nodes import NODES
+from brainlesslab.protocol.documents import plan_from
 from brainlesslab.protocol.frozen import digest
 from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.resolve import MAX_BLOCKS, ResolvedPlan, ResolvedTarget, block_plan
-from brainlesslab.protocol.specs import Absent, ExecutionSpec, NodeSpec, TaskSpec
+from brainlesslab.protocol.specs import (
+    Absent,
+    CompositionSpec,
+    EvaluationSpec,
+    ExecutionSpec,
+    Intervention,
+    NodeSpec,
+    Target,
+    TaskSpec,
+)
+from brainlesslab.protocol.stored import NEW, stored_form, with_former_values
 from brainlesslab.recording import sealed
+from brainlesslab.tasks import TASKS
 
 FORMAT_VERSION = 1
 SIMULATION_VERSION = 1  # raised by any change that gives a plan a different recording
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 64 * 2**20
+RESOLVED = ("task", "controller", "count", "horizon", "channels", "closed_loop", "score_range")
 
 
 @cache
@@ -42,11 +57,18 @@ class Manifest:
     software: tuple[dict[str, str], ...]  # each set-up that has added blocks
 
     @classmethod
-    def of(cls, resolved: ResolvedPlan) -> "Manifest":
+    def of(cls, resolved: ResolvedPlan, like: "Manifest | None" = None) -> "Manifest":
+        """The manifest of a new record, or of this run in the words of an existing one."""
+        plan = stored_form(resolved.plan, like.plan if like else NEW)
         # Through JSON, to equal what is read back: a user's task may count in NumPy's numbers.
-        text = json.dumps(plain((resolved.plan, resolved.targets)), default=np.generic.item)
+        text = json.dumps([plan, stored_form(resolved.targets)], default=np.generic.item)
         plan, described = json.loads(text)
         return cls(SIMULATION_VERSION, resolved.execution.recording, plan, described, (software(),))
+
+    def extended(self, blocks: int) -> "Manifest":
+        """With at least `blocks` per target."""
+        evaluation = self.plan["evaluation"] | {"blocks": max(blocks, self.blocks)}
+        return attrs.evolve(self, plan=self.plan | {"evaluation": evaluation})
 
     @cached_property
     def targets(self) -> tuple[ResolvedTarget, ...]:
@@ -77,9 +99,9 @@ class Manifest:
         """Every block and audit carries this."""
         return digest(self._identity)
 
-    def difference(self, other: "Manifest") -> str | None:
-        """The first thing, other than their number, in which `other` wants different blocks."""
-        return next(_differences(self._in_words(), other._in_words(), ""), None)
+    def difference(self, wanted: ResolvedPlan) -> str | None:
+        """The first thing, other than their number, in which `wanted` asks for different blocks."""
+        return next(_differences(self._in_words(), Manifest.of(wanted, self)._in_words(), ""), None)
 
     def _in_words(self) -> dict[str, Any]:
         return {
@@ -87,7 +109,8 @@ class Manifest:
             "the recording mode": self.recording,
             "the list of targets": [target.id for target in self.targets],
             **self._identity["plan"],
-            "resolved": {target["id"]: target for target in self.described},
+            # Signatures only restate the settings, in the words of one release.
+            "resolved": {t["id"]: {key: t[key] for key in RESOLVED} for t in self.described},
         }
 
     def document(self) -> dict[str, Any]:
@@ -107,27 +130,31 @@ class Manifest:
         text = json.dumps(self.document(), indent=1).encode()
         if len(text) > MAX_MANIFEST_BYTES:
             raise BudgetError(f"the manifest would pass its limit of {MAX_MANIFEST_BYTES:,} bytes.")
-        sealed.write(folder / MANIFEST, [text])
+        with atomically(folder / MANIFEST) as file:
+            file.write(text)
 
     def rebuilt_plan(self) -> Plan:
         """A node or task that would not simulate here as it did then is `Absent`."""
         same = self.simulation_version == SIMULATION_VERSION
         targets = {}
         for target in self.targets:
-            own = self.plan["targets"][target.id]
-            composition = dict(own["composition"])
-            for part, cls, key in ("node", NodeSpec, "parameters"), ("task", TaskSpec, "options"):
-                kind, settings = composition[part]["kind"], composition[part][key]
-                composition[part] = _spec(cls, checks.text("kind", kind), settings, same)
-            targets[target.id] = own | {"composition": composition}
-        return plan_from({"targets": targets, "evaluation": self.plan["evaluation"]})
+            own = with_former_values(Target, self.plan["targets"][target.id])
+            composition = with_former_values(CompositionSpec, own["composition"])
+            node, task = composition["node"], composition["task"]
+            composition["node"] = _spec(NodeSpec, NODES, node["kind"], node["parameters"], same)
+            composition["task"] = _spec(TaskSpec, TASKS, task["kind"], task["options"], same)
+            done = [with_former_values(Intervention, each) for each in own["interventions"]]
+            targets[target.id] = own | {"composition": composition, "interventions": done}
+        evaluation = with_former_values(EvaluationSpec, self.plan["evaluation"])
+        return plan_from({"targets": targets, "evaluation": evaluation})
 
 
-def _spec(cls: Any, kind: str, settings: object, same_simulation: bool) -> Any:
-    try:
-        return cls(kind if same_simulation else Absent(kind), settings)
-    except SpecError:
-        return cls(Absent(kind), settings)
+def _spec(cls: Any, registry: Any, kind: str, settings: Any, same_simulation: bool) -> Any:
+    checks.text("kind", kind)
+    if same_simulation:
+        with suppress(SpecError):
+            return cls(kind, with_former_values(registry.find(kind), settings))
+    return cls(Absent(kind), settings)
 
 
 def _differences(old: Any, new: Any, place: str) -> Iterator[str]:

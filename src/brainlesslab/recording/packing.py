@@ -10,12 +10,14 @@ import numpy as np
 
 from brainlesslab.analysis.arrays import Array
 from brainlesslab.errors import DataError
+from brainlesslab.recording.sealed import Extent
 
 PLAIN_TYPE = re.compile(r"[<>|][biufcSU][1-9]\d{0,3}")
 MOST_PLANES = 16  # wider integers gain too little to be worth the time
 PIECE_BYTES = 2**30  # msgpack's byte strings end at 4 GiB
 MAX_EXPANSION = 1024  # packing gains 64 times at most, and a constant column rides on the seeds
 FREE_BYTES = 2**24
+SLAB_VALUES = 2**18  # packed, unpacked or copied at a time; a multiple of 8
 
 
 def pack(array: Array, *, constants: bool = True) -> dict[str, Any]:
@@ -31,13 +33,21 @@ def pack(array: Array, *, constants: bool = True) -> dict[str, Any]:
         unsigned, low = flat.view(f"u{flat.itemsize}"), int(flat.min())
         bits = max(1, (int(flat.max()) - low).bit_length())
         if bits <= MOST_PLANES and bits < 8 * flat.itemsize:
-            excess = unsigned - _wrapped(low, flat.itemsize) if low else unsigned
-            planes = [excess] if bits == 1 else (excess & (1 << bit) for bit in range(bits))
-            data = [np.packbits(plane).tobytes() for plane in planes]
+            data = _planes(unsigned, _wrapped(low, flat.itemsize), bits)
             return head | {"packing": "planes", "offset": low, "data": data}
-    raw = flat.tobytes()
+    raw = np.ascontiguousarray(flat).view(np.uint8).data
     pieces = [raw[start : start + PIECE_BYTES] for start in range(0, len(raw), PIECE_BYTES)]
     return head | {"packing": "raw", "data": pieces}
+
+
+def _planes(unsigned: Array, offset: int, bits: int) -> list[memoryview]:
+    planes = np.empty((bits, -(-len(unsigned) // 8)), np.uint8)
+    for start in range(0, len(unsigned), SLAB_VALUES):
+        slab = unsigned[start : start + SLAB_VALUES]
+        excess = slab - offset if offset else slab
+        for bit, plane in enumerate(planes[:, start // 8 : (start + SLAB_VALUES) // 8]):
+            plane[:] = np.packbits(excess if bits == 1 else excess & (1 << bit))
+    return [plane.data for plane in planes]
 
 
 def _wrapped(number: int, itemsize: int) -> int:
@@ -52,7 +62,7 @@ class Packed:
     dtype: str
     shape: tuple[int, ...]
     packing: str
-    data: tuple[bytes, ...] = attrs.field(repr=False)
+    data: tuple[bytes | Extent, ...] = attrs.field(repr=False)
     offset: int = 0
 
     def __attrs_post_init__(self) -> None:
@@ -60,7 +70,7 @@ class Packed:
         if not PLAIN_TYPE.fullmatch(self.dtype) or {type(n) for n in numbers} != {int}:
             raise ValueError("an array has an invalid type or shape")
         dtype, size = np.dtype(self.dtype), math.prod(self.shape)
-        sizes = [len(piece) for piece in self.data if isinstance(piece, bytes)]
+        sizes = [len(piece) for piece in self.data if isinstance(piece, bytes | Extent)]
         fits = {
             "raw": sum(sizes) == self.nbytes,
             "constant": sizes == [dtype.itemsize] and len(self.shape) == 1,
@@ -79,18 +89,36 @@ class Packed:
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
 
     def unpacked(self) -> Array:
-        dtype, size = np.dtype(self.dtype), math.prod(self.shape)
-        if self.packing == "planes":
-            flat = self._from_planes(size, dtype.itemsize).view(dtype.newbyteorder("="))
-            flat = flat.astype(dtype, copy=False)
+        size = math.prod(self.shape)
+        if size <= SLAB_VALUES:
+            flat = self.values(0, size)
         else:
-            flat = np.frombuffer(b"".join(self.data), dtype)
-        array = (flat.repeat(size) if self.packing == "constant" else flat).reshape(self.shape)
+            flat = np.empty(size, self.dtype)
+            for start in range(0, size, SLAB_VALUES):
+                stop = min(size, start + SLAB_VALUES)
+                flat[start:stop] = self.values(start, stop)
+        array = flat.reshape(self.shape)
         array.flags.writeable = False
         return array
 
-    def _from_planes(self, size: int, itemsize: int) -> Array:
-        planes = (np.unpackbits(np.frombuffer(p, np.uint8), count=size) for p in self.data[::-1])
+    def values(self, start: int, stop: int) -> Array:
+        """Some of the values, in C order, without unpacking the others."""
+        dtype = np.dtype(self.dtype)
+        if self.packing == "constant":
+            return np.frombuffer(self.data[0][:], dtype).repeat(stop - start)
+        if self.packing == "planes":
+            native = self._from_planes(start, stop, dtype.itemsize).view(dtype.newbyteorder("="))
+            return native.astype(dtype, copy=False)
+        first, last, parts = start * dtype.itemsize, stop * dtype.itemsize, []
+        for piece in self.data:
+            if first < len(piece) and last > 0:
+                parts.append(piece[max(first, 0) : last])
+            first, last = first - len(piece), last - len(piece)
+        return np.frombuffer(b"".join(parts), dtype)
+
+    def _from_planes(self, start: int, stop: int, itemsize: int) -> Array:
+        packed = (np.frombuffer(p[start // 8 : -(-stop // 8)], np.uint8) for p in self.data[::-1])
+        planes = (np.unpackbits(each)[start % 8 : start % 8 + stop - start] for each in packed)
         unsigned = next(planes).astype(f"u{itemsize}", copy=False)
         for plane in planes:
             unsigned += unsigned
@@ -104,22 +132,39 @@ class Unpacking(Mapping[str, Array]):
     """Arrays that stay packed until they are read, so that an audit never pays for a raster."""
 
     def __init__(self, packed: Mapping[str, Packed]) -> None:
-        self._packed = packed
+        self.packed = packed
         self._arrays: dict[str, Array] = {}
 
     def __getitem__(self, name: str) -> Array:
         if name not in self._arrays:
-            self._arrays[name] = self._packed[name].unpacked()
+            self._arrays[name] = self.packed[name].unpacked()
         return self._arrays[name]
 
     def __contains__(self, name: object) -> bool:
-        return name in self._packed
+        return name in self.packed
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._packed)
+        return iter(self.packed)
 
     def __len__(self) -> int:
-        return len(self._packed)
+        return len(self.packed)
+
+
+def as_stored(group: Mapping[str, Array]) -> Mapping[str, Array | Packed]:
+    """A block's arrays as they lie, so that a large one can be read a part at a time."""
+    return group.packed if isinstance(group, Unpacking) else group
+
+
+def values(array: Array | Packed, start: int, stop: int) -> Array:
+    """Some of an array's values, in C order."""
+    return array.values(start, stop) if isinstance(array, Packed) else array.reshape(-1)[start:stop]
+
+
+def slabs(array: Array | Packed) -> Iterator[Array]:
+    """All of an array's values, in C order, a few at a time."""
+    size = math.prod(array.shape)
+    for start in range(0, size, SLAB_VALUES):
+        yield values(array, start, min(size, start + SLAB_VALUES))
 
 
 def room_for(file_bytes: int) -> int:

@@ -92,7 +92,7 @@ def plot_trial(
     start, end = (int(block.columns[name][trial_id]) for name in ("response_start", "response_end"))
     stimulus = task.trials(planned.uniforms(ids)).stimuli[:, : min(end, MOST_TICKS)]
     if result.recording == "trajectory":
-        activity = block.traces["activity"][trial_id, : stimulus.shape[1]]
+        activity = block.trace("activity", trial_id, 0, stimulus.shape[1])
     else:
         [activity] = planned.batch(planned.network(trial_id), ids).advance(stimulus)
         recorded = block.columns["activity"][trial_id]

@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from brainlesslab import checks
+from brainlesslab._core.files import path_named
 from brainlesslab.analysis.arrays import Array
 from brainlesslab.display.table import Table
 from brainlesslab.errors import RecordError, listed
@@ -27,9 +28,7 @@ RESUME = "Run the plan on this record again to restore it."
 
 
 def folder_named(name: str, value: Any) -> Path:
-    if not isinstance(value, str | PathLike) or value == "":
-        raise checks.refusal(name, value, "the path of a folder")
-    return Path(value).expanduser().absolute()
+    return path_named(name, value, "a folder").absolute()
 
 
 def block_name(position: int, block_id: int) -> str:
@@ -42,7 +41,7 @@ def block_files(folder: Path) -> set[str]:
     return {path.name for path in (folder / BLOCKS).glob("*.msgpack") if path.is_file()}
 
 
-def block_bytes(block: BlockRecording, record_id: str) -> bytes:
+def block_file(block: BlockRecording, record_id: str) -> Iterator[sealed.Piece]:
     """A block's file. It holds no time and no host, so that every run gives the same bytes."""
     head = {
         "format_version": FORMAT_VERSION,
@@ -54,7 +53,7 @@ def block_bytes(block: BlockRecording, record_id: str) -> bytes:
         group: {name: pack(array) for name, array in getattr(block, group).items()}
         for group in GROUPS
     }
-    return b"".join(sealed.sealed([head, groups], 2))
+    return sealed.sealed([head, groups], 2, in_pieces=block.nbytes > sealed.SMALL_FILE_BYTES)
 
 
 def check_owner(path: Path, head: Mapping[str, Any], manifest: Manifest, advice: str) -> None:
@@ -72,7 +71,7 @@ class StoredBlock(BlockRecording):
 def read_block(folder: Path, manifest: Manifest, position: int, block_id: int) -> BlockRecording:
     path, target = folder / BLOCKS / block_name(position, block_id), manifest.targets[position]
     with sealed.reading(path, RESUME):
-        items = sealed.unsealed(path)
+        items = sealed.unsealed(path, lazily=True)
         head = next(items)
         check_owner(path, head, manifest, RESUME)
         if (head["target_id"], head["block_id"]) != (target.id, block_id):

@@ -6,7 +6,7 @@ same random numbers in every release. So where either may have changed, a few tr
 
 import numpy as np
 
-from brainlesslab.analysis.parallel import one_blas_thread
+from brainlesslab._core.blas import one_blas_thread
 from brainlesslab.nodes import NODES
 from brainlesslab.nodes.base import Network
 from brainlesslab.protocol.batch import effectors

@@ -1,17 +1,18 @@
-"""Files that appear whole or not at all, and that show any later change.
+"""Files that show any later change, and whose long byte strings are never copied.
 
 A sealed file is one msgpack array. Its last item is the SHA-256 of every byte before that item.
 """
 
 import hashlib
 import os
-import re
-import uuid
+import threading
+import weakref
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import attrs
 import msgpack
 
 from brainlesslab.errors import RecordError
@@ -19,57 +20,43 @@ from brainlesslab.errors import RecordError
 SEAL_BYTES = 34
 READ_BYTES = 2**18
 LONGEST_LIST = 2**12  # msgpack makes room for a list before it has seen the items
+SMALL_FILE_BYTES = 2**21  # such a file is quickest packed, and read, in one piece
+
+# From the msgpack specification: what the first byte of an item says.
+LONG_BYTES, LONG_MARK = 2**16, b"\xc6"  # a byte string of this length or more; its length follows
+MAP_MARKS, LIST_MARKS = {*range(0x80, 0x90), 0xDE, 0xDF}, {*range(0x90, 0xA0), 0xDC, 0xDD}
+
+Piece = bytes | memoryview
 
 
-@contextmanager
-def atomically(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the name `path` only once all of it is on the disk."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except BaseException as error:
-        with suppress(OSError):
-            partial.unlink()
-        if isinstance(error, OSError) and error.errno and error.filename in (None, str(partial)):
-            error.filename = str(path)
-        raise
-
-
-def is_partial(name: str) -> bool:
-    """Whether `atomically` left this file when it was killed."""
-    return re.fullmatch(r"\.[0-9a-f]{32}\.partial", name) is not None
-
-
-def write(path: Path, pieces: Iterable[bytes]) -> None:
-    with atomically(path) as file:
-        file.writelines(pieces)
-
-
-def sync_names(folder: Path) -> None:
-    """Put the folder's list of files on the disk. Windows has no such call."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-def sealed(items: Iterable[Any], count: int) -> Iterator[bytes]:
-    """The bytes of a sealed file of `count` items."""
+def sealed(items: Iterable[Any], count: int, *, in_pieces: bool = False) -> Iterator[Piece]:
+    """The bytes of a sealed file of `count` items. `in_pieces`, long strings are not copied."""
     packer, checksum = msgpack.Packer(), hashlib.sha256()
     head = packer.pack_array_header(count + 1)
     checksum.update(head)
     yield head
     for item in items:
-        piece = packer.pack(item)
-        checksum.update(piece)
-        yield piece
+        for piece in _pieces(item, packer) if in_pieces else [packer.pack(item)]:
+            checksum.update(piece)
+            yield piece
     yield packer.pack(checksum.digest())
+
+
+def _pieces(item: Any, packer: Any) -> Iterator[Piece]:
+    if isinstance(item, dict):
+        yield packer.pack_map_header(len(item))
+        for key, value in item.items():
+            yield packer.pack(key)
+            yield from _pieces(value, packer)
+    elif isinstance(item, list):
+        yield packer.pack_array_header(len(item))
+        for value in item:
+            yield from _pieces(value, packer)
+    elif isinstance(item, Piece) and len(item) >= LONG_BYTES:
+        yield LONG_MARK + len(item).to_bytes(4)
+        yield item
+    else:
+        yield packer.pack(item)
 
 
 @contextmanager
@@ -91,16 +78,13 @@ def reading(path: Path, advice: str) -> Iterator[None]:
         ) from None
 
 
-def unsealed(path: Path) -> Iterator[Any]:
-    """The items of a sealed file, one at a time, once its checksum has been found right."""
+def unsealed(path: Path, *, lazily: bool = False) -> Iterator[Any]:
+    """The items of a sealed file, one at a time, once its checksum has been found right.
+
+    `lazily`, the long byte strings of a large file, after its first item, come as `Extent`s.
+    """
     with path.open("rb") as file:
-        size = os.fstat(file.fileno()).st_size
-        checksum = hashlib.sha256()
-        for left in range(size - SEAL_BYTES, 0, -READ_BYTES):
-            checksum.update(file.read(min(left, READ_BYTES)))
-        if file.read(SEAL_BYTES) != msgpack.packb(checksum.digest()):
-            raise ValueError("its checksum does not match, so it was cut short or altered")
-        file.seek(0)
+        size = _checked_size(file)
         unpacker = msgpack.Unpacker(
             file,
             read_size=min(size, READ_BYTES),
@@ -108,5 +92,86 @@ def unsealed(path: Path) -> Iterator[Any]:
             max_array_len=LONGEST_LIST,
             use_list=False,
         )
-        for _ in range(unpacker.read_array_header() - 1):
-            yield unpacker.unpack()
+        count = unpacker.read_array_header() - 1
+        if not lazily or size <= SMALL_FILE_BYTES:
+            yield from (unpacker.unpack() for _ in range(count))
+            return
+        yield unpacker.unpack()
+        source = _OpenFile(path, file)
+        yield from _items_at(Extent(source, 0, size), unpacker.tell(), count - 1)[0]
+
+
+def _checked_size(file: BinaryIO) -> int:
+    size, checksum = os.fstat(file.fileno()).st_size, hashlib.sha256()
+    for left in range(size - SEAL_BYTES, 0, -READ_BYTES):
+        checksum.update(file.read(min(left, READ_BYTES)))
+    if file.read(SEAL_BYTES) != msgpack.packb(checksum.digest()):
+        raise ValueError("its checksum does not match, so it was cut short or altered")
+    file.seek(0)
+    return size
+
+
+class _OpenFile:
+    """The very file that was checked, whatever takes its name. It closes when nothing needs it."""
+
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self._path, self._lock = path, threading.Lock()
+        self._file = os.fdopen(os.dup(file.fileno()), "rb", buffering=0)
+        weakref.finalize(self, self._file.close)
+
+    def read(self, start: int, length: int) -> bytes:
+        if hasattr(os, "pread"):  # forked processes share a file's position
+            content = os.pread(self._file.fileno(), length, start)
+        else:
+            with self._lock:
+                self._file.seek(start)
+                content = self._file.read(length)
+        if len(content) != length:
+            raise RecordError(f"{self._path} was cut short while it was being read.")
+        return content
+
+
+@attrs.frozen
+class Extent:
+    """A byte string that stays on the disk until it is sliced. Another process gets its bytes."""
+
+    file: _OpenFile
+    start: int
+    length: int
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, part: slice) -> bytes:
+        start, stop, _ = part.indices(self.length)
+        return self.file.read(self.start + start, max(0, stop - start))
+
+    def __reduce__(self) -> tuple[type, tuple[bytes]]:
+        return bytes, (self[:],)
+
+
+def _items_at(whole: Extent, at: int, count: int) -> tuple[tuple[Any, ...], int]:
+    """`count` items from the offset `at`, and the offset of their end."""
+    if count > LONGEST_LIST:
+        raise ValueError("it holds a list that is too long")
+    items: list[Any] = []
+    for _ in range(count):
+        window, unpacker = whole[at : at + LONG_BYTES + 8], msgpack.Unpacker()
+        unpacker.feed(window)
+        if window.startswith(LONG_MARK):
+            items.append(Extent(whole.file, at + 5, int.from_bytes(window[1:5])))
+            at += 5 + len(items[-1])
+        elif window[0] in MAP_MARKS:
+            pairs = unpacker.read_map_header()
+            inner, at = _items_at(whole, at + unpacker.tell(), 2 * pairs)
+            items.append(dict(zip(inner[::2], inner[1::2], strict=True)))
+        elif window[0] in LIST_MARKS:
+            length = unpacker.read_array_header()
+            inner, at = _items_at(whole, at + unpacker.tell(), length)
+            items.append(inner)
+        else:
+            items.append(unpacker.unpack())
+            at += unpacker.tell()
+    if at > len(whole):
+        raise ValueError("it claims more data than it holds")
+    return tuple(items), at

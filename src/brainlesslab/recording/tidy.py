@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
@@ -12,9 +12,10 @@ from brainlesslab.analysis.arrays import Array
 from brainlesslab.display.table import csv_text
 from brainlesslab.protocol.resolve import ResolvedTarget
 from brainlesslab.recording.block import BlockRecording, Means
+from brainlesslab.recording.packing import as_stored
 from brainlesslab.recording.result import Result
 
-CELLS_AT_ONCE = 2**19
+CELLS_AT_ONCE = 2**16
 LOOKUP_VALUES = 2**12
 OWN_NAME = re.compile(
     r"target_index|target_id|task|block_id|trial_id|point|tick|ceiling(_.*)?|unit_\d+|variable_.*"
@@ -83,41 +84,57 @@ def _per_trial(block: BlockRecording) -> Columns:
 
 def _trials(block: BlockRecording, horizon: int) -> Iterator[Part]:
     ceilings = {f"ceiling_{point}": _cells(own) for point, own in block.ceilings.items()}
-    yield _per_trial(block) | ceilings | _columns(block, _measures(block, horizon, False)), None
+    series = {name: block.traces[name] for name in _series(block, horizon, per_tick=False)}
+    yield _per_trial(block) | ceilings | _columns(block, series), None
 
 
-def _measures(block: BlockRecording, horizon: int, per_tick: bool) -> dict[str, Array]:
+def _series(block: BlockRecording, horizon: int, per_tick: bool) -> list[str]:
     """A task's own traces: those with a value for every tick, or the others."""
-    traces = {name: block.traces[name] for name in block.traces if name != "activity"}
-    return {name: own for name, own in traces.items() if (own.shape[1] == horizon) == per_tick}
+    steps = {name: trace.shape[1] for name, trace in as_stored(block.traces).items()}
+    return [name for name in steps if name != "activity" and (steps[name] == horizon) == per_tick]
 
 
 def _events(block: BlockRecording, horizon: int) -> Iterator[Part]:
     trials = _per_trial(block)
     for point in block.totals:
-        features = block.features(point)
+        features = block.feature_reader(point)()
         own = {
             "point": [_text(point)] * block.trials,
             "tick": _cells(block.window(point)[1]),
             "ceiling": _cells(block.ceilings[point]),
         }
         columns = {"trial_id": trials["trial_id"]} | own | trials
-        yield columns, features
+        step = max(1, CELLS_AT_ONCE // features.shape[1])
+        for start in range(0, block.trials, step):
+            rows = slice(start, start + step)
+            some = {name: cells[rows] for name, cells in columns.items()}
+            yield some, Means(features.totals[rows], features.ticks)
 
 
 def _ticks(block: BlockRecording, horizon: int) -> Iterator[Part]:
     """Only the ticks that a trial had: the zeros after its end are no observations."""
     ends = block.columns.get("response_end", np.full(block.trials, horizon))
-    trial_ids, ticks = np.nonzero(np.arange(horizon) < ends[:, None])
-    activity, measures = block.traces["activity"], _measures(block, horizon, True)
-    step = max(1, CELLS_AT_ONCE // activity.shape[2])
-    for start in range(0, len(ticks), step):
-        chosen = trial_ids[start : start + step], ticks[start : start + step]
-        columns = {"trial_id": _cells(chosen[0]), "tick": _cells(chosen[1])}
+    series = _series(block, horizon, per_tick=True)
+    step = max(1, CELLS_AT_ONCE // max(16, as_stored(block.traces)["activity"].shape[2]))
+    stretches = (
+        (trial, start, min(start + step, end))
+        for trial, end in enumerate(ends.tolist())
+        for start in range(0, end, step)
+    )
+    while some := list(islice(stretches, max(1, step // horizon))):
+        trial_ids = np.repeat([trial for trial, *_ in some], [b - a for _, a, b in some])
+        ticks = np.concatenate([np.arange(start, stop) for _, start, stop in some])
+        traces = {
+            name: np.concatenate([block.trace(name, *stretch) for stretch in some])
+            for name in ("activity", *series)
+        }
+        activity, columns = (
+            traces.pop("activity"),
+            {"trial_id": _cells(trial_ids), "tick": _cells(ticks)},
+        )
         if "label" in block.columns:
-            columns["label"] = _cells(block.columns["label"][chosen[0]])
-        columns |= _columns(block, {name: own[chosen] for name, own in measures.items()})
-        yield columns, Means(activity[chosen])
+            columns["label"] = _cells(block.columns["label"][trial_ids])
+        yield columns | _columns(block, traces), Means(activity)
 
 
 PARTS = {"events": _events, "trials": _trials, "ticks": _ticks}

@@ -1,18 +1,22 @@
 """Writing to a record: one writer at a time, and only blocks that belong there."""
 
 import logging
+import threading
 import uuid
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import attrs
 
+from brainlesslab._core.files import atomically, clear_partials, sync_names
 from brainlesslab.errors import RecordError, listed
+from brainlesslab.protocol.cost import QUEUED_FILE_BYTES, QUEUED_FILES
 from brainlesslab.protocol.resolve import ResolvedPlan, block_plan
 from brainlesslab.recording import replay, sealed
+from brainlesslab.recording.locking import LEASE, LOCK, locked
 from brainlesslab.recording.manifest import MANIFEST, Manifest, read_manifest, software
 from brainlesslab.recording.record import (
     BLOCKS,
@@ -23,34 +27,19 @@ from brainlesslab.recording.record import (
     record_of,
 )
 
-LOCK = "writer.lock"
 DAMAGED = "damaged"
-WRITES_AT_ONCE = 4  # they wait on the disk, which serves several as quickly as one
+# What systems leave in a folder that is empty to its owner, besides hidden files.
+LITTER = (
+    "lost+found",
+    "thumbs.db",
+    "desktop.ini",
+    "$recycle.bin",
+    "system volume information",
+    "@eadir",
+    "icon\r",
+)
 
 log = logging.getLogger("brainlesslab")
-
-
-@contextmanager
-def locked(folder: Path, wait_seconds: float = 0) -> Iterator[None]:
-    """Be the folder's only writer. The system releases the lock when its holder dies."""
-    from filelock import FileLock, Timeout  # slow to import, and readers never lock
-
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(folder / LOCK, wait_seconds).acquire()
-    except Timeout:
-        raise RecordError(
-            f"another run is writing to {folder}. Wait for it to end, or use another folder."
-        ) from None
-    with held:
-        _clear_partials(folder)
-        yield
-
-
-def _clear_partials(folder: Path) -> None:
-    for path in folder.iterdir():
-        if sealed.is_partial(path.name):
-            path.unlink()
 
 
 def set_aside(path: Path, folder: Path) -> None:
@@ -68,20 +57,20 @@ def set_aside(path: Path, folder: Path) -> None:
 def writing(folder: Path, resolved: ResolvedPlan) -> Iterator[Record]:
     """Start, resume or extend the record in `folder`. A refusal changes nothing there."""
     wanted = Manifest.of(resolved)
-    _existing(folder, wanted)  # before the lock, which is a file too
+    _existing(folder, resolved)  # before the lock, which is a file too
     with locked(folder):
-        found = _existing(folder, wanted)
+        found = _existing(folder, resolved)
         if found is not None:
             _check_repeats(folder, found, resolved)
-        manifest = wanted if found is None else _extended(found, wanted)
+        manifest = wanted if found is None else found.extended(wanted.blocks)
         if manifest != found:
             manifest.write(folder)
         (folder / BLOCKS).mkdir(exist_ok=True)
-        _clear_partials(folder / BLOCKS)
+        clear_partials(folder / BLOCKS)
         yield record_of(folder, manifest, resolved.plan)
 
 
-def _existing(folder: Path, wanted: Manifest) -> Manifest | None:
+def _existing(folder: Path, wanted: ResolvedPlan) -> Manifest | None:
     if not folder.exists():
         return None
     if not folder.is_dir():
@@ -95,7 +84,8 @@ def _existing(folder: Path, wanted: Manifest) -> Manifest | None:
                 "may change, so record this run in a new folder."
             )
         return found
-    if others := [name for name in names if name != LOCK and not sealed.is_partial(name)]:
+    ignored = (LOCK, LEASE, *LITTER)
+    if others := [name for name in names if name[0] != "." and name.lower() not in ignored]:
         raise RecordError(
             f"{folder} holds {listed(others, 4)} and no {MANIFEST}, so it is not a record. Record "
             "in a new or empty folder."
@@ -106,8 +96,11 @@ def _existing(folder: Path, wanted: Manifest) -> Manifest | None:
 def _check_repeats(folder: Path, found: Manifest, resolved: ResolvedPlan) -> None:
     """Refuse to pass off old blocks as the work of code that has changed since."""
     present = block_files(folder)
+    is_this_code = (
+        found.software == (software(),) and found.record_id == Manifest.of(resolved).record_id
+    )
     for position, (target_id, target) in enumerate(resolved.plan.targets.items()):
-        if replay.is_built_in(target) and found.software == (software(),):
+        if replay.is_built_in(target) and is_this_code:
             continue
         block = None
         for block_id in range(found.blocks):
@@ -122,10 +115,6 @@ def _check_repeats(folder: Path, found: Manifest, resolved: ResolvedPlan) -> Non
                 "(see check_node and check_task). Record in a new folder, or resume with the "
                 "code that made the record."
             )
-
-
-def _extended(found: Manifest, wanted: Manifest) -> Manifest:
-    return attrs.evolve(found, plan=wanted.plan) if wanted.blocks > found.blocks else found
 
 
 def blocks_to_make(record: Record) -> list[int]:
@@ -154,15 +143,33 @@ def signed(record: Record) -> Record:
     return attrs.evolve(record, manifest=manifest)
 
 
-def store(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
-    """Write each named block file as it comes, without making the simulation wait for the disk."""
-    writes: deque[Future[None]] = deque()
-    with ThreadPoolExecutor(WRITES_AT_ONCE) as pool:  # which finishes its writes, come what may
-        writes.append(pool.submit(sealed.sync_names, folder))
-        for name, data in files:
-            writes.append(pool.submit(sealed.write, folder / BLOCKS / name, [data]))
-            while writes and (len(writes) > WRITES_AT_ONCE or writes[0].done()):
-                writes.popleft().result()
-        for write in writes:
-            write.result()
-    sealed.sync_names(folder / BLOCKS)
+@contextmanager
+def storing(folder: Path) -> Iterator[Callable[[str, Iterable[sealed.Piece]], None]]:
+    """A function that writes a named block file, from any thread.
+
+    A small file is queued, so that the simulation need not wait for the disk. A large one is written
+    at once, straight from the block's arrays.
+    """
+    queue: deque[Future[None]] = deque()
+    lock = threading.Lock()
+
+    def write(name: str, pieces: Iterable[sealed.Piece]) -> None:
+        with atomically(folder / BLOCKS / name) as file:
+            file.writelines(pieces)
+
+    def store(name: str, pieces: Iterable[sealed.Piece]) -> None:
+        pieces = list(pieces)
+        if sum(map(len, pieces)) > QUEUED_FILE_BYTES:
+            write(name, pieces)
+            return
+        with lock:
+            queue.append(pool.submit(write, name, [b"".join(pieces)]))
+            while queue and (len(queue) >= QUEUED_FILES or queue[0].done()):
+                queue.popleft().result()
+
+    with ThreadPoolExecutor(QUEUED_FILES) as pool:  # which finishes its writes, come what may
+        queue.append(pool.submit(sync_names, folder))
+        yield store
+        for waiting in queue:
+            waiting.result()
+    sync_names(folder / BLOCKS)

@@ -3,11 +3,11 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import matplotlib
+import matplotlib.style
 from matplotlib.axes import Axes
 
 from brainlesslab.audit.audit import Audit
@@ -20,6 +20,8 @@ from brainlesslab.recording.result import Result
 from brainlesslab.report.closed_loop import plot_behaviour
 
 MOST_EXAMPLES = 4
+# None of the user's own settings, which may call for TeX or put images in files of their own.
+STYLE: Any = ["default", {"svg.fonttype": "none", "svg.hashsalt": "report"}]
 
 
 class Figure(NamedTuple):
@@ -35,7 +37,7 @@ class Section(NamedTuple):
 
 def drawn(caption: str, plot: Callable[[], Axes | None]) -> Figure:
     svg = io.BytesIO()
-    with off_screen(), matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "report"}):
+    with off_screen(), matplotlib.style.context(STYLE):
         try:
             ax = plot()
         except BrainlessError as error:  # such as a node that is not installed here
@@ -72,22 +74,20 @@ def summary_figures(result: Result, audit: Audit | None) -> list[Figure]:
     ]
 
 
-def sections(
-    result: Result, audit: Audit | None, courses: Sequence[TimeCourse]
-) -> Iterator[Section]:
+def course_figures(course: TimeCourse) -> list[Figure]:
+    figures = [drawn(f"{course.target_id}: accuracy by tick.", course.plot)]
+    if course.generalisation is not None:
+        figures.append(drawn(f"{course.target_id}: generalisation.", course.plot_generalisation))
+    return figures
+
+
+def sections(result: Result, audit: Audit | None, courses: list[Figure]) -> Iterator[Section]:
     if courses:
-        figures = []
-        for course in courses:
-            figures.append(drawn(f"{course.target_id}: accuracy by tick.", course.plot))
-            if course.generalisation is not None:
-                figures.append(
-                    drawn(f"{course.target_id}: generalisation.", course.plot_generalisation)
-                )
         text = (
             "A decoder for every tick that all trials have, and each one tested at the others. A "
             "square of high accuracy is a stable code; a thin diagonal is a code that keeps changing."
         )
-        yield Section("Over time", text, figures)
+        yield Section("Over time", text, courses)
     examples = _examples(result)
     text = "The first trial of the first block."
     if not all(result.target(name).closed_loop for name in examples):

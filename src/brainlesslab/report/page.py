@@ -13,17 +13,16 @@ from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.decode import decode
 from brainlesslab.audit.over_time import decode_over_time
 from brainlesslab.audit.preflight import is_audited
-from brainlesslab.audit.storage import check_made_from, load_audits
+from brainlesslab.audit.storage import check_made_from, latest, read_audit, stored_audit
 from brainlesslab.audit.study import reference_of
-from brainlesslab.audit.time_course import TimeCourse
-from brainlesslab.display.progress import tracked
-from brainlesslab.errors import DataError, SpecError
+from brainlesslab.errors import BudgetError, DataError
 from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES
 from brainlesslab.protocol.documents import plain
 from brainlesslab.recording.manifest import software
 from brainlesslab.recording.record import Record, open_record
 from brainlesslab.recording.result import Result
 from brainlesslab.report import figures
+from brainlesslab.report.destination import default_path, report_file
 from brainlesslab.report.methods import methods
 
 MOST_GENERALISED_TICKS = 1000
@@ -41,35 +40,36 @@ def write_report(
     against: str | None = None,
     memory_budget_bytes: int = DECODE_BUDGET_BYTES,
     threads: int | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Write the report of a result or a record, by default to report.html inside the record.
 
     Without `audit` it takes the record's latest, or else decodes with the default settings. The other
     targets are contrasted with `against`: by default the first, unless they lie along a curve.
+    It replaces an earlier report, and any other file only with `overwrite`.
     """
     result = result if isinstance(result, Result) else open_record(result)
-    if path is None and result.folder is None:
-        raise SpecError("this result is only in memory, so write_report needs a path.")
-    path = Path(path or result.folder / "report.html")  # type: ignore[operator]
-    checks.choice("report format", path.suffix.lower(), (".html", ".htm"))
+    output = report_file(default_path(result) if path is None else path, overwrite)
     result.require_complete()
     reference = reference_of(result.plan, against)
     resources: dict[str, Any] = {"memory_budget_bytes": memory_budget_bytes, "threads": threads}
     if audit is None and is_audited(result.targets, result.recording):
         audit = _latest_audit(result, resources) or decode(result, **resources)
-    courses = []
     if audit is not None:
         if not _covers(checks.instance("audit", audit, Audit), result):
             raise DataError(
                 "the audit is not of this result's targets and blocks. Decode the result."
             )
         check_made_from(audit, result)
-        if result.recording == "trajectory":
-            courses = _time_courses(result, audit, resources)
+    courses = (
+        _time_courses(result, audit, resources)
+        if audit and result.recording == "trajectory"
+        else []
+    )
     page = _page(result, audit, reference, courses)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, encoding="utf-8", errors="backslashreplace")
-    return path
+    with output.open() as file:
+        file.write(page.encode(errors="backslashreplace"))
+    return output.path
 
 
 def _covers(audit: Audit, result: Result) -> bool:
@@ -80,29 +80,33 @@ def _covers(audit: Audit, result: Result) -> bool:
 
 def _latest_audit(result: Result, resources: dict[str, Any]) -> Audit | None:
     """If blocks have been added since, they are all decoded again with its settings."""
-    stored = load_audits(result) if isinstance(result, Record) else []
-    if not stored or _covers(stored[-1], result):
-        return stored[-1] if stored else None
-    return decode(result, **attrs.asdict(stored[-1].settings), **resources)
+    if not isinstance(result, Record) or (audit := latest(result, read_audit)) is None:
+        return None
+    if _covers(audit, result):
+        return audit
+    return stored_audit(result, audit.settings) or decode(
+        result, **attrs.asdict(audit.settings), **resources
+    )
 
 
-def _time_courses(result: Result, audit: Audit, resources: dict[str, Any]) -> list[TimeCourse]:
+def _time_courses(result: Result, audit: Audit, resources: dict[str, Any]) -> list[figures.Figure]:
+    """Each is drawn as soon as it is decoded, so that only one is held."""
     settings = attrs.asdict(audit.settings) | resources
     del settings["points"]
-    return [
-        decode_over_time(
-            result,
-            target.id,
-            generalise=target.horizon <= MOST_GENERALISED_TICKS,
-            progress=False,
-            **settings,
-        )
-        for target in tracked(result.targets, len(result.targets), "Decoding over time", None)
-    ]
+    drawn = []
+    for target in result.targets:
+        generalise = "mean" if target.horizon <= MOST_GENERALISED_TICKS else False
+        try:
+            drawn += figures.course_figures(
+                decode_over_time(result, target.id, generalise=generalise, **settings)
+            )
+        except BudgetError as error:
+            drawn.append(figures.Figure(f"{target.id}: accuracy by tick. (not drawn: {error})", ""))
+    return drawn
 
 
 def _page(
-    result: Result, audit: Audit | None, reference: str | None, courses: list[TimeCourse]
+    result: Result, audit: Audit | None, reference: str | None, courses: list[figures.Figure]
 ) -> str:
     set_ups = result.manifest.software if isinstance(result, Record) else (software(),)
     version = " and ".join(dict.fromkeys(each["brainlesslab"] for each in set_ups))

@@ -1,5 +1,3 @@
-from functools import lru_cache
-
 import attrs
 
 from brainlesslab.analysis.arrays import FloatArray
@@ -42,7 +40,6 @@ class EvidenceAccumulation(PulseTask):
             last_pulse=last,
         )
 
-    @lru_cache(maxsize=1024)  # noqa: B019 (a task is a few numbers, and every block asks again)
     def ceiling(self, seen: int) -> float:
         return ideal_accuracy(self.left_counts(seen if self.input_mode == "visible" else 0))
 

@@ -6,7 +6,14 @@ from typing import Annotated
 import typer
 
 from brainlesslab.cli.analyse.inputs import Estimator, Folds, Penalty, Seed, Source, with_source
-from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
+from brainlesslab.cli.output import (
+    FigurePath,
+    Json,
+    Overwrite,
+    Threads,
+    draw_and_show,
+    figure_file,
+)
 from brainlesslab.display.table import Table
 from brainlesslab.errors import SpecError
 
@@ -28,12 +35,14 @@ def command(
     threads: Threads = None,
     as_json: Json = False,
     figure: FigurePath = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Decode a label from held-out groups, and test it against shuffles."""
     from brainlesslab.analysis.decoders import named_estimator
     from brainlesslab.analysis.decoding import cross_decode
     from brainlesslab.analysis.generalisation import cross_generalise
 
+    output = figure_file(figure, overwrite)
     datasets = source.read(keeping=across)
     if figure is not None and len(datasets) > 1:
         raise SpecError("--figure draws one block. Choose it with --block and --target.")
@@ -51,8 +60,7 @@ def command(
     }
     first, *others = results.values()
     main = {name: result.tables()[0] for name, result in results.items()}
-    show([_stacked(main)] if others else first.tables(), as_json)
-    draw(first.plot, figure)
+    draw_and_show(first.plot, output, [_stacked(main)] if others else first.tables(), as_json)
 
 
 def _stacked(tables: dict[str, Table]) -> Table:

@@ -7,7 +7,14 @@ import typer
 
 from brainlesslab import checks
 from brainlesslab.cli.analyse.inputs import Source, option, with_source
-from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
+from brainlesslab.cli.output import (
+    FigurePath,
+    Json,
+    Overwrite,
+    Threads,
+    draw_and_show,
+    figure_file,
+)
 from brainlesslab.errors import SpecError, unknown_name
 
 if TYPE_CHECKING:
@@ -43,11 +50,13 @@ def command(
     ] = False,
     threads: Threads = None,
     figure: FigurePath = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Cross-validate the pattern model on all features, in regions or in a searchlight."""
     from brainlesslab import analysis
 
+    output = figure_file(figure, overwrite)
     texts = {"rank": rank, "max_rank": max_rank, "sparse": sparse, "signed_smooth": signed_smooth}
     texts |= {"noise": noise, "noise_rank": noise_rank}
     settings = {name: _parsed(text) for name, text in texts.items() if text is not None}
@@ -70,8 +79,7 @@ def command(
         result = analysis.run_global(model, dataset, **options)
     else:
         result = analysis.searchlight(model, dataset, radius, **options)
-    show(result.tables(None) if as_json else result.tables(), as_json)
-    draw(result.plot, figure)
+    draw_and_show(result.plot, output, result.tables(None) if as_json else result.tables(), as_json)
 
 
 def _parsed(text: str) -> Any:

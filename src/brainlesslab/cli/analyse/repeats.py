@@ -1,5 +1,6 @@
 """Reading the repeats that `rsa` and `scalings` pool: several files, or a record's blocks."""
 
+from glob import glob
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +19,12 @@ MoreFiles = Annotated[
 
 
 def paths(source: Source, more: list[Path] | None) -> list[Path]:
-    given = [source.options["path"], *(more or [])]
+    """The files named. Wildcards are expanded here, since Windows' shells leave them."""
+    given = [
+        found
+        for path in (source.options["path"], *(more or []))
+        for found in ([path] if path.exists() else sorted(map(Path, glob(str(path)))) or [path])  # noqa: PTH207
+    ]
     if len({path.resolve() for path in given}) < len(given):
         raise SpecError("a file is given twice, and would count as two repeats. Give each once.")
     return given

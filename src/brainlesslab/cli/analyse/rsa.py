@@ -7,7 +7,14 @@ import typer
 
 from brainlesslab.cli.analyse.inputs import Seed, Source, with_source
 from brainlesslab.cli.analyse.repeats import MoreFiles, paths, read_repeats
-from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
+from brainlesslab.cli.output import (
+    FigurePath,
+    Json,
+    Overwrite,
+    Threads,
+    draw_and_show,
+    figure_file,
+)
 from brainlesslab.errors import DataError, SpecError
 
 if TYPE_CHECKING:
@@ -68,6 +75,7 @@ def command(
     threads: Threads = None,
     as_json: Json = False,
     figure: FigurePath = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Distances between conditions, and how well models fit them.
 
@@ -76,6 +84,7 @@ def command(
     from brainlesslab.analysis.similarity.ceiling import noise_ceiling
     from brainlesslab.analysis.similarity.matrices import mean_rdm
 
+    output = figure_file(figure, overwrite)
     named = [*(models or []), *([baseline] if baseline else [])]
     if ready and (by or subject):
         raise SpecError("--by and --subject apply to trials, but --rdms says the files hold RDMs.")
@@ -89,8 +98,7 @@ def command(
         tables = [mean.pairs()] if as_json else mean.tables()
         if len(rdms) > 1 and len(mean.conditions) > 2:
             tables += noise_ceiling(rdms, method=method, seed=seed).tables()
-        show(tables, as_json)
-        draw(mean.plot, figure)
+        draw_and_show(mean.plot, output, tables, as_json)
         return
     from brainlesslab.analysis.similarity.models import compare_models
 
@@ -109,8 +117,7 @@ def command(
         seed=seed,
         threads=threads,
     )
-    show(result.tables(), as_json)
-    draw(result.plot, figure)
+    draw_and_show(result.plot, output, result.tables(), as_json)
 
 
 def _table_options(source: Source) -> dict[str, Any]:

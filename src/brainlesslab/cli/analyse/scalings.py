@@ -7,7 +7,14 @@ import typer
 from brainlesslab import checks
 from brainlesslab.cli.analyse.inputs import Source, with_source
 from brainlesslab.cli.analyse.repeats import MoreFiles, read_repeats
-from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
+from brainlesslab.cli.output import (
+    FigurePath,
+    Json,
+    Overwrite,
+    Threads,
+    draw_and_show,
+    figure_file,
+)
 
 
 @with_source
@@ -21,11 +28,12 @@ def command(
     threads: Threads = None,
     as_json: Json = False,
     figure: FigurePath = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Compare four rescalings of each sample. Each file, or each block of a record, is a dataset."""
     from brainlesslab.analysis.scalings import MEASURES, compare_scalings
 
+    output = figure_file(figure, overwrite)
     checks.choice("measure", measure, MEASURES)
     result = compare_scalings(read_repeats(source, more), cv=folds, threads=threads)
-    show(result.tables(), as_json)
-    draw(lambda: result.plot(measure), figure)
+    draw_and_show(lambda: result.plot(measure), output, result.tables(), as_json)

@@ -7,7 +7,14 @@ import typer
 
 from brainlesslab import checks
 from brainlesslab.cli.analyse.inputs import Estimator, Folds, Penalty, Seed, Source, with_source
-from brainlesslab.cli.output import FigurePath, Json, Threads, draw, show
+from brainlesslab.cli.output import (
+    FigurePath,
+    Json,
+    Overwrite,
+    Threads,
+    draw_and_show,
+    figure_file,
+)
 
 
 @with_source
@@ -31,6 +38,7 @@ def command(
     threads: Threads = None,
     as_json: Json = False,
     figure: FigurePath = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score each feature by what it tells of a label."""
     from brainlesslab.analysis.decoders import named_estimator
@@ -38,6 +46,7 @@ def command(
     from brainlesslab.analysis.sensitivity.perturbation import noise_perturbation
     from brainlesslab.analysis.sensitivity.selection import accuracy_by_units
 
+    output = figure_file(figure, overwrite)
     dataset = source.one()
     fit: dict[str, Any] = {
         "estimator": named_estimator(estimator, dataset.kind, penalty),
@@ -63,8 +72,8 @@ def command(
         result = accuracy_by_units(
             dataset, sensitivity=sensitivity, cv=folds, threads=threads, **fit
         )
-        show(result.tables(), as_json)
+        tables = result.tables()
     else:
         result = found = sensitivity(dataset)
-        show(found.tables() if top is None and not as_json else [found.table(top)], as_json)
-    draw(result.plot, figure)
+        tables = found.tables() if top is None and not as_json else [found.table(top)]
+    draw_and_show(result.plot, output, tables, as_json)

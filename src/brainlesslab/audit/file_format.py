@@ -1,0 +1,137 @@
+"""What an audit file holds. Its keys are fixed by its version, whatever the classes call them today.
+
+A change of layout raises `AUDIT_VERSION`, and the readers here go on reading every earlier one.
+"""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from brainlesslab import checks
+from brainlesslab.analysis.arrays import Array
+from brainlesslab.audit.results import DecoderResult, Fitted
+from brainlesslab.errors import RecordError
+from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.recording.events import unit_ids
+from brainlesslab.recording.packing import Packed, pack
+from brainlesslab.recording.record import Record
+
+AUDIT_VERSION = 1
+
+SETTINGS_KEYS = (
+    *("points", "fit_trials", "validation_trials", "evaluation_trials", "lambdas"),
+    *("permutations", "split_seed", "permutation_seed", "label"),
+)
+RESULT_KEYS = (
+    *("target_id", "task", "block_id", "point", "accuracy", "balanced_accuracy"),
+    *("native_accuracy", "constant_accuracy", "ceiling_accuracy", "corrected_p_value"),
+    *("distinct_patterns", "seen_fraction", "classes", "silent_fractions", "saturated_fractions"),
+    *("control_policy", "fit_trial_ids", "validation_trial_ids", "evaluation_trial_ids"),
+    *("permutation_correct", "null_correct"),
+)
+FITTED_KEYS = (
+    *("weights", "intercept", "centre", "scale", "regularisation", "validation_accuracies"),
+    "predictions",
+)
+
+
+def check_version(path: Path, head: Mapping[str, Any]) -> None:
+    found = checks.whole("audit_version", head.get("audit_version", 1), 1)
+    if found > AUDIT_VERSION:
+        raise RecordError(
+            f"{path} has audit version {found}, but this brainlesslab reads versions up to "
+            f"{AUDIT_VERSION}. Upgrade brainlesslab."
+        )
+
+
+def stored_settings(spec: DecoderSpec) -> dict[str, Any]:
+    return {key: value for key, value in _stored(spec, SETTINGS_KEYS).items() if value is not None}
+
+
+def stored_result(result: DecoderResult) -> dict[str, Any]:
+    """All but its feature IDs, which are the record's units."""
+    return _stored(result, RESULT_KEYS) | {"fitted": _stored(result.fitted, FITTED_KEYS)}
+
+
+def _stored(source: object, keys: Iterable[str]) -> dict[str, Any]:
+    fields = {key: getattr(source, key) for key in keys}
+    return {
+        key: pack(value, constants=False) if isinstance(value, np.ndarray) else value
+        for key, value in fields.items()
+    }
+
+
+def read_settings(stored: Mapping[str, Any]) -> DecoderSpec:
+    return DecoderSpec(
+        points=stored["points"],
+        fit_trials=stored["fit_trials"],
+        validation_trials=stored["validation_trials"],
+        evaluation_trials=stored["evaluation_trials"],
+        lambdas=stored["lambdas"],
+        permutations=stored["permutations"],
+        split_seed=stored["split_seed"],
+        permutation_seed=stored["permutation_seed"],
+        label=stored.get("label"),
+    )
+
+
+class ResultReader:
+    """Reads one file's results, whose arrays may unpack to `room` bytes in all."""
+
+    def __init__(self, record: Record, room: int) -> None:
+        self._record, self._room = record, room
+        self._latest: dict[str, tuple[Any, Array]] = {}
+
+    def __call__(self, stored: Mapping[str, Any]) -> DecoderResult:
+        fitted = self._fitted(stored["fitted"])
+        count = self._record.target(stored["target_id"]).count
+        if fitted.weights.shape != (count,):
+            raise ValueError("its weights do not match the record's units")
+        return DecoderResult(
+            target_id=stored["target_id"],
+            task=stored["task"],
+            block_id=stored["block_id"],
+            point=stored["point"],
+            accuracy=stored["accuracy"],
+            balanced_accuracy=stored["balanced_accuracy"],
+            native_accuracy=stored["native_accuracy"],
+            constant_accuracy=stored["constant_accuracy"],
+            ceiling_accuracy=stored["ceiling_accuracy"],
+            corrected_p_value=stored["corrected_p_value"],
+            distinct_patterns=stored["distinct_patterns"],
+            seen_fraction=stored["seen_fraction"],
+            classes=stored["classes"],
+            silent_fractions=stored["silent_fractions"],
+            saturated_fractions=stored["saturated_fractions"],
+            control_policy=stored["control_policy"],
+            feature_ids=unit_ids(count),
+            fit_trial_ids=self._array(stored, "fit_trial_ids"),
+            validation_trial_ids=self._array(stored, "validation_trial_ids"),
+            evaluation_trial_ids=self._array(stored, "evaluation_trial_ids"),
+            permutation_correct=self._array(stored, "permutation_correct"),
+            null_correct=self._array(stored, "null_correct"),
+            fitted=fitted,
+        )
+
+    def _fitted(self, stored: Mapping[str, Any]) -> Fitted:
+        return Fitted(
+            weights=self._array(stored, "weights"),
+            intercept=stored["intercept"],
+            centre=self._array(stored, "centre"),
+            scale=self._array(stored, "scale"),
+            regularisation=stored["regularisation"],
+            validation_accuracies=self._array(stored, "validation_accuracies"),
+            predictions=self._array(stored, "predictions"),
+        )
+
+    def _array(self, stored: Mapping[str, Any], key: str) -> Array:
+        """A block's points share their trial IDs, as they did before they were stored."""
+        if key not in self._latest or self._latest[key][0] != stored[key]:
+            packed = Packed(**stored[key])
+            self._room -= packed.nbytes
+            if self._room < 0:
+                raise ValueError("it claims more data than a file of its size can hold")
+            self._latest[key] = stored[key], packed.unpacked()
+        return self._latest[key][1]

@@ -1,0 +1,35 @@
+"""Where a report goes, and what it may replace."""
+
+from os import PathLike
+from pathlib import Path
+
+from brainlesslab import checks
+from brainlesslab._core.files import Output, path_named
+from brainlesslab.errors import SpecError
+from brainlesslab.recording.record import Record
+from brainlesslab.recording.result import Result
+
+NAME = "report.html"
+# The head of every report holds these.
+MARKS = (b"<!doctype html>", b"default-src 'none'; img-src data:;", b"<title>brainlesslab: ")
+
+
+def default_path(result: Result) -> Path:
+    """Inside the record. A report of only its first blocks leaves the full one alone."""
+    if not isinstance(result, Record):
+        raise SpecError("this result is only in memory, so write_report needs a path.")
+    blocks = result.plan.evaluation.blocks
+    is_whole = blocks >= result.manifest.blocks
+    return result.folder / (NAME if is_whole else f"report-first-{blocks}.html")
+
+
+def report_file(path: str | PathLike[str], overwrite: bool) -> Output:
+    path = path_named("path", path)
+    checks.choice("report format", path.suffix.lower(), (".html", ".htm"))
+    return Output(path, overwrite, _is_a_report)
+
+
+def _is_a_report(path: Path) -> bool:
+    with path.open("rb") as file:
+        head = file.read(512)
+    return all(mark in head for mark in MARKS)
