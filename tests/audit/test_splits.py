@@ -48,3 +48,5 @@ def test_decoding_a_record_takes_the_sizes_of_its_latest_audit(cli, tmp_path):
     assert sizes("--fit-trials", 50, "--evaluation-trials", 30) == (50, 20, 30)
     assert sizes("--label", "delay") == (50, 20, 30)
     assert sizes("--splits", "proportional") == (40, 20, 40)
+    shares = ["--fit-trials", 3, "--validation-trials", 1, "--evaluation-trials", 1]
+    assert sizes("--splits", "proportional", *shares) == (60, 20, 20)

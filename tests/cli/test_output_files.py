@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -73,12 +74,16 @@ def test_a_full_disk_leaves_the_old_file_and_no_other(cli, writer, tmp_path, mon
     assert bool(outcome.out) == ("--figure" in line)
 
 
-def test_a_killed_writers_partial_file_goes_with_the_next_write_of_that_name(tmp_path):
-    killed = [Output(tmp_path / name).open() for name in ("a", "b")]
-    partials = [os.path.basename(each.__enter__().name) for each in killed]  # noqa: PTH119
+@posix
+def test_the_next_write_clears_a_killed_writers_partial_file_and_no_other(tmp_path):
+    writers = [Output(tmp_path / name).open() for name in "aab"]
+    killed, living, elsewhere = (each.__enter__() for each in writers)
+    killed.close()
+    elsewhere.close()
     with Output(tmp_path / "a").open() as file:
         file.write(b"whole")
-    assert sorted(files(tmp_path)) == [partials[1], "a"]
+    kept = {"a", Path(living.name).name, Path(elsewhere.name).name}
+    assert set(files(tmp_path)) == kept
 
 
 def test_a_plan_replaces_only_itself(tmp_path):
@@ -101,6 +106,7 @@ def test_a_report_of_fewer_blocks_leaves_the_full_one(cli, tmp_path, no_figures)
     assert "report-first-1.html" in cli("report", tmp_path / "r", "--blocks", 1).err
     assert (tmp_path / "r" / "report.html").read_text() == full
     (tmp_path / "r" / "report.html").write_text("<title>brainlesslab: my notes</title>")
+    assert run(2).status == 0
     assert (run(4).status, bl.open_record(tmp_path / "r").plan.evaluation.blocks) == (2, 3)
 
 
@@ -151,6 +157,19 @@ def test_a_closed_pipe_loses_neither_audit_nor_report(tmp_path):
     os.close(writing)
     assert len(bl.load_audits(tmp_path / "r")) == 1
     assert (tmp_path / "r" / "report.html").exists()
+
+
+@posix
+def test_a_closed_pipe_does_not_hide_a_failure(tmp_path):
+    reading, writing = os.pipe()
+    os.close(reading)
+    (tmp_path / "r").mkdir()
+    line = [sys.executable, "-m", "brainlesslab", *greek(tmp_path), "--no-report"]
+    bl.execute(bl.read_plan(tmp_path / "p.toml"), record=tmp_path / "r")
+    (tmp_path / "r" / "audits").write_text("in the way")
+    done = subprocess.run(line, stdout=writing, stderr=subprocess.PIPE, text=True)
+    os.close(writing)
+    assert (done.returncode, "audits" in done.stderr) == (1, True)
 
 
 def test_native_scores_are_shown_although_the_audit_fails(cli, tmp_path, monkeypatch):

@@ -44,7 +44,7 @@ def test_it_opens_resumes_and_extends(registry, kind, how, upgrade, tmp_path):
     assert files(folder / "blocks") == files(tmp_path / "whole" / "blocks")
     assert contents(bl.open_record(folder).blocks) == contents(extended.blocks)
     assert bl.load_audits(folder) == [audit]
-    with pytest.raises(bl.RecordError, match=r"added is None there and \[?0.5\]? here"):
+    with pytest.raises(bl.RecordError, match=r"added is not set there and \[?0.5\]? here"):
         bl.execute(plan_with(registry.noun, new, 3), record=folder)
 
 

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import msgpack
 import numpy as np
@@ -45,8 +46,18 @@ def test_a_block_in_parts_has_the_same_bytes_and_values(node, count, tmp_path, m
     for trial, start, stop in [(0, 0, 1), (7, 3, 30), (63, 50, 99)]:
         assert np.array_equal(block.trace("activity", trial, start, stop), trace[trial, start:stop])
     block_path(parts.folder, 0).write_bytes(stored[:1000])
-    with pytest.raises(bl.RecordError, match="cut short"):
+    with pytest.raises(bl.RecordError, match="was changed"):
         block.traces["activity"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_many_blocks_hold_few_files_open(tmp_path, monkeypatch):
+    monkeypatch.setattr(sealed, "SMALL_FILE_BYTES", 0)
+    record = bl.execute(trajectory_plan("esn", 131), record=tmp_path)
+    before = len(list(Path("/proc/self/fd").iterdir()))
+    blocks = [record.block(0) for _ in range(60)]
+    assert len({block.totals["response"].tobytes() for block in blocks}) == 1
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before + sealed.MOST_OPEN_FILES
 
 
 MEASURE = r"""

@@ -76,6 +76,7 @@ def atomically(path: Path) -> Iterator[BinaryIO]:
         with partial.open("xb") as file:
             with suppress(OSError):  # there is no such file yet, or modes mean nothing here
                 shutil.copymode(path, partial)
+            _claim(file)
             yield file
             file.flush()
             _sync(file.fileno())
@@ -94,7 +95,22 @@ def clear_partials(folder: Path, name: str | None = None) -> None:
     for path in folder.glob(".*.partial"):
         if re.fullmatch(rf"\.{tag}[0-9a-f]{{16}}\.partial", path.name):
             with suppress(OSError):
-                path.unlink()
+                with path.open("rb") as file:
+                    is_abandoned = _claim(file)
+                if is_abandoned:
+                    path.unlink()  # which Windows refuses while its writer lives
+
+
+def _claim(file: BinaryIO) -> bool:
+    """Lock `file` for as long as it is open, where that can be done. False if another has."""
+    with suppress(ImportError, OSError):
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+    return True
 
 
 def sync_names(folder: Path) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -23,15 +24,20 @@ Threads = Annotated[int | None, typer.Option(help="Threads to use; every core by
 
 
 def show(tables: Sequence[Table], as_json: bool) -> None:
-    if not as_json:
-        print("\n\n".join(map(repr, tables)), flush=True)
-        return
+    """Print the result. A reader that has closed the pipe has had what it wanted."""
+    try:
+        print(_as_json(tables) if as_json else "\n\n".join(map(repr, tables)), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _as_json(tables: Sequence[Table]) -> str:
     document: dict[str, Any] = {
         table.name: [{key: _json(value) for key, value in row.items()} for row in table.rows()]
         for table in tables
     }
     document["notes"] = [note for table in tables for note in table.notes]
-    print(json.dumps(document, indent=2), flush=True)
+    return json.dumps(document, indent=2)
 
 
 def _json(value: object) -> object:

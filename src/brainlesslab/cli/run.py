@@ -7,6 +7,7 @@ import typer
 
 from brainlesslab.cli.output import Json, Overwrite, Threads, say, show
 from brainlesslab.cli.protocols import PlanPath
+from brainlesslab.errors import SpecError
 
 Against = Annotated[
     str | None, typer.Option(metavar="TARGET", help="Contrast the other targets with this one.")
@@ -37,13 +38,19 @@ def run(
     from brainlesslab.engine.cluster import cluster
     from brainlesslab.engine.execute import execute
     from brainlesslab.recording.record import Record
-    from brainlesslab.report.destination import NAME, report_file
+    from brainlesslab.report.destination import default_path, report_file
 
     protocol, _ = prepare(path, threads, streamed=out is not None)
     reference, execution = reference_of(protocol.plan, against), protocol.execution
     budget, report = protocol.decode_budget_bytes, report and out is not None
     if out is not None and report:
-        report_file(out / NAME, overwrite)
+        try:
+            report_file(default_path(out, protocol.plan.evaluation.blocks), overwrite)
+        except SpecError as error:
+            error.add_note(
+                "The report is named by the record: move that file, or pass --no-report."
+            )
+            raise
     result = audit = None
     try:
         with cluster(scheduler) as executor:

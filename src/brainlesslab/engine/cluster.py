@@ -2,9 +2,10 @@
 
 import logging
 import pickle
+import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, Future
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError, Executor, Future, InvalidStateError
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -27,11 +28,29 @@ class _Opaque(Executor):
     Left to unpickle a job itself, a Dask worker that lacks a package dies, and the run waits for ever.
     """
 
-    def __init__(self, executor: Executor) -> None:
-        self.executor = executor
+    def __init__(self, client: Any) -> None:
+        self._executor = client.get_executor(pure=False)
+        self._waiting: set[Future[Any]] = set()
+        self._closed = threading.Event()
+        threading.Thread(target=self._watch, args=(client,), daemon=True).start()
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        return self.executor.submit(pickle.loads, pickle.dumps(_Job(fn, *args, **kwargs)))
+        future: Future[Any] = self._executor.submit(
+            pickle.loads, pickle.dumps(_Job(fn, *args, **kwargs))
+        )
+        self._waiting.add(future)
+        future.add_done_callback(self._waiting.discard)
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._closed.set()
+
+    def _watch(self, client: Any) -> None:
+        """Dask never ends a job that was submitted just as the scheduler went away."""
+        while not self._closed.wait(0.2):
+            for future in self._waiting.copy() if client.status != "running" else ():
+                with suppress(InvalidStateError):
+                    future.set_exception(CancelledError())
 
 
 @contextmanager
@@ -74,7 +93,8 @@ def cluster(address: str | None) -> Iterator[Executor | None]:
         if not client.nthreads():
             logging.getLogger("brainlesslab").warning("Waiting for a worker to join the scheduler.")
         try:
-            yield _Opaque(client.get_executor(pure=False))
+            with _Opaque(client) as executor:
+                yield executor
         except ImportError as error:
             raise SpecError(
                 f"a worker cannot run this plan: {error}. Install brainlesslab, and the packages "

@@ -26,9 +26,9 @@ class DecoderSpec:
     """Everything that decides an audit's numbers."""
 
     points: tuple[str, ...] = option(POINTS, "where activity is read", _points)
-    fit_trials: int = option(256, "trials that fit the decoder", whole, 2, 10**15)
-    validation_trials: int = option(128, "trials that choose its penalty", whole, 2, 10**15)
-    evaluation_trials: int = option(256, "trials that score it", whole, 2, 10**15)
+    fit_trials: int = option(256, "trials that fit the decoder", whole, 1, 10**15)
+    validation_trials: int = option(128, "trials that choose its penalty", whole, 1, 10**15)
+    evaluation_trials: int = option(256, "trials that score it", whole, 1, 10**15)
     splits: str = option(
         "fixed",
         "those three as counts, or as shares of a block",
@@ -68,8 +68,8 @@ class DecoderSpec:
         validation = trials - fit - evaluation
         if min(fit, validation, evaluation) < 2:
             raise DataError(
-                f"{where} has {trials} trials, which in the proportions {shares} leaves a split "
-                "with fewer than 2. Record more trials per block."
+                f"{where} has {trials} trials, and dividing them as {shares} leaves a split with "
+                "fewer than 2. Use larger splits, or more trials."
             )
         return attrs.evolve(
             self,

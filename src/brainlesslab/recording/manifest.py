@@ -162,7 +162,8 @@ def _differences(old: Any, new: Any, place: str) -> Iterator[str]:
         for key in {**old, **new}:
             yield from _differences(old.get(key), new.get(key), f"{place}.{key}" if place else key)
     elif repr(old) != repr(new):
-        yield f"{place} is {old!r:.200} there and {new!r:.200} here"
+        there = "not set" if old is None else f"{old!r:.200}"
+        yield f"{place} is {there} there and {new!r:.200} here"
 
 
 def check_format(path: Path, found: object) -> None:

@@ -7,10 +7,11 @@ import hashlib
 import os
 import threading
 import weakref
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, ClassVar
 
 import attrs
 import msgpack
@@ -20,6 +21,7 @@ from brainlesslab.errors import RecordError
 SEAL_BYTES = 34
 READ_BYTES = 2**18
 LONGEST_LIST = 2**12  # msgpack makes room for a list before it has seen the items
+MOST_OPEN_FILES = 16
 SMALL_FILE_BYTES = 2**21  # such a file is quickest packed, and read, in one piece
 
 # From the msgpack specification: what the first byte of an item says.
@@ -97,7 +99,7 @@ def unsealed(path: Path, *, lazily: bool = False) -> Iterator[Any]:
             yield from (unpacker.unpack() for _ in range(count))
             return
         yield unpacker.unpack()
-        source = _OpenFile(path, file)
+        source = _CheckedFile(path, file)
         yield from _items_at(Extent(source, 0, size), unpacker.tell(), count - 1)[0]
 
 
@@ -111,31 +113,56 @@ def _checked_size(file: BinaryIO) -> int:
     return size
 
 
-class _OpenFile:
-    """The very file that was checked, whatever takes its name. It closes when nothing needs it."""
+class _CheckedFile:
+    """A file whose checksum was found right. Only the latest few that were read stay open."""
+
+    _open: ClassVar[deque[weakref.ref["_CheckedFile"]]] = deque()
+    _lock = threading.Lock()
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
-        self._path, self._lock = path, threading.Lock()
-        self._file = os.fdopen(os.dup(file.fileno()), "rb", buffering=0)
-        weakref.finalize(self, self._file.close)
+        self._path, self._identity = path, _identity(file)
+        self._file: BinaryIO | None = None
 
     def read(self, start: int, length: int) -> bytes:
-        if hasattr(os, "pread"):  # forked processes share a file's position
-            content = os.pread(self._file.fileno(), length, start)
-        else:
-            with self._lock:
-                self._file.seek(start)
-                content = self._file.read(length)
-        if len(content) != length:
-            raise RecordError(f"{self._path} was cut short while it was being read.")
+        with self._lock:
+            try:
+                file = self._file or self._reopened()
+                if hasattr(os, "pread"):  # forked processes share a file's position
+                    content = os.pread(file.fileno(), length, start)
+                else:
+                    file.seek(start)
+                    content = file.read(length)
+            except OSError as error:
+                raise RecordError(f"{self._path} cannot be read: {error.strerror}.") from None
+            if _identity(file) != self._identity:
+                raise RecordError(f"{self._path} was changed while it was being read.")
         return content
+
+    def _reopened(self) -> BinaryIO:
+        if len(self._open) >= MOST_OPEN_FILES and (oldest := self._open.popleft()()):
+            oldest._close()
+        self._file = self._path.open("rb", buffering=0)
+        self._open.append(weakref.ref(self))
+        return self._file
+
+    def _close(self) -> None:
+        if self._file:
+            self._file.close()
+        self._file = None
+
+    __del__ = _close
+
+
+def _identity(file: BinaryIO) -> tuple[int, int, int]:
+    status = os.fstat(file.fileno())
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 @attrs.frozen
 class Extent:
     """A byte string that stays on the disk until it is sliced. Another process gets its bytes."""
 
-    file: _OpenFile
+    file: _CheckedFile
     start: int
     length: int
 

@@ -6,21 +6,18 @@ from pathlib import Path
 from brainlesslab import checks
 from brainlesslab._core.files import Output, path_named
 from brainlesslab.errors import SpecError
-from brainlesslab.recording.record import Record
-from brainlesslab.recording.result import Result
+from brainlesslab.recording.manifest import MANIFEST, read_manifest
 
-NAME = "report.html"
 # The head of every report holds these.
 MARKS = (b"<!doctype html>", b"default-src 'none'; img-src data:;", b"<title>brainlesslab: ")
 
 
-def default_path(result: Result) -> Path:
-    """Inside the record. A report of only its first blocks leaves the full one alone."""
-    if not isinstance(result, Record):
+def default_path(folder: Path | None, blocks: int) -> Path:
+    """Inside the record. A report of only its first `blocks` leaves the full one alone."""
+    if folder is None:
         raise SpecError("this result is only in memory, so write_report needs a path.")
-    blocks = result.plan.evaluation.blocks
-    is_whole = blocks >= result.manifest.blocks
-    return result.folder / (NAME if is_whole else f"report-first-{blocks}.html")
+    is_part = (folder / MANIFEST).exists() and blocks < read_manifest(folder)[0].blocks
+    return folder / (f"report-first-{blocks}.html" if is_part else "report.html")
 
 
 def report_file(path: str | PathLike[str], overwrite: bool) -> Output:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,6 +15,7 @@ from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.plots import MOST_BLOCKS
 from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.plots import off_screen
+from brainlesslab.display.table import printable
 from brainlesslab.errors import BrainlessError
 from brainlesslab.protocol.specs import NETWORK
 from brainlesslab.recording.result import Result
@@ -41,7 +43,7 @@ def drawn(caption: str, plot: Callable[[], Axes | None]) -> Figure:
         try:
             ax = plot()
         except BrainlessError as error:  # such as a node that is not installed here
-            return Figure(f"{caption} (not drawn: {error})", "")
+            return left_out(caption, error)
         if ax is None:
             return Figure(f"{caption} (not drawn: its node or task is not installed)", "")
         with warnings.catch_warnings():
@@ -72,6 +74,13 @@ def summary_figures(result: Result, audit: Audit | None) -> list[Figure]:
         *curves,
         *(drawn(f"Accuracy at {point}.", partial(audit.plot, point)) for point in points),
     ]
+
+
+def left_out(caption: str, error: BrainlessError) -> Figure:
+    logging.getLogger("brainlesslab").warning(
+        "A figure is left out of the report: %s", printable(str(error))
+    )
+    return Figure(f"{caption} (not drawn: {error})", "")
 
 
 def course_figures(course: TimeCourse) -> list[Figure]:

@@ -49,7 +49,8 @@ def write_report(
     It replaces an earlier report, and any other file only with `overwrite`.
     """
     result = result if isinstance(result, Result) else open_record(result)
-    output = report_file(default_path(result) if path is None else path, overwrite)
+    path = default_path(result.folder, result.plan.evaluation.blocks) if path is None else path
+    output = report_file(path, overwrite)
     result.require_complete()
     reference = reference_of(result.plan, against)
     resources: dict[str, Any] = {"memory_budget_bytes": memory_budget_bytes, "threads": threads}
@@ -101,7 +102,7 @@ def _time_courses(result: Result, audit: Audit, resources: dict[str, Any]) -> li
                 decode_over_time(result, target.id, generalise=generalise, **settings)
             )
         except BudgetError as error:
-            drawn.append(figures.Figure(f"{target.id}: accuracy by tick. (not drawn: {error})", ""))
+            drawn.append(figures.left_out(f"{target.id}: accuracy by tick.", error))
     return drawn
 
 
