@@ -12,9 +12,9 @@ from own_components import Brighter, Centring, Hebbian
 from scipy import sparse
 
 import brainlesslab as bl
-from brainlesslab.engine.block import wiring_id
 from brainlesslab.nodes.esn import Esn, EsnNetwork
 from brainlesslab.report.closed_loop import plot_behaviour
+from brainlesslab.simulate.run_block import wiring_id
 
 PROTOCOL = """
 [composition]

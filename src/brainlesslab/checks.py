@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from brainlesslab.errors import SpecError, unknown_name
+from brainlesslab.errors import DataError, SpecError, unknown_name
 
 T = TypeVar("T")
 
@@ -130,8 +130,8 @@ def build(cls: type[T], values: object, name: str) -> T:
 
 @contextmanager
 def within(place: str) -> Iterator[None]:
-    """Begin the message of any SpecError with where it arose."""
+    """Begin the message of any refusal with where it arose."""
     try:
         yield
-    except SpecError as error:
-        raise SpecError(f"{place}: {error}") from None
+    except (SpecError, DataError) as error:
+        raise type(error)(f"{place}: {error}") from None

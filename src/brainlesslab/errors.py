@@ -1,7 +1,8 @@
 """The errors that brainlesslab raises on purpose."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class BrainlessError(Exception):
@@ -22,6 +23,17 @@ class BudgetError(BrainlessError, MemoryError):
 
 class RecordError(BrainlessError):
     """A record is damaged, incomplete, in use, or belongs to another run."""
+
+
+@contextmanager
+def as_data_error(prefix: str = "") -> Iterator[None]:
+    """Raise another library's refusal as ours."""
+    try:
+        yield
+    except BrainlessError:
+        raise
+    except ValueError as error:
+        raise DataError(f"{prefix}{error}") from error
 
 
 def unknown_name(what: str, name: object, valid: Iterable[object]) -> str:

@@ -6,10 +6,9 @@ from builders import SMALL, by_hand, coins, composition, make_plan
 from scipy import stats
 
 import brainlesslab as bl
-from brainlesslab.analysis.intervals import block_interval, difference_interval, sign_flip_p
-from brainlesslab.audit.across import accuracy_interval
-from brainlesslab.protocol.resolve import ResolvedTarget
+from brainlesslab.analysis.stats.intervals import BlockScores, sign_flip_p, student_interval
 from brainlesslab.recording.native import summary_row
+from brainlesslab.simulate.resolve import ResolvedTarget
 
 
 def coverage(intervals, truth):
@@ -20,13 +19,19 @@ def coverage(intervals, truth):
 def test_intervals_are_students_and_cover_ordinary_blocks(blocks):
     samples = np.random.default_rng(0).normal(0.7, 0.03, (1500, blocks))
     expected = stats.ttest_1samp(samples[0], 0).confidence_interval()
-    assert accuracy_interval(samples[0], False) == pytest.approx(tuple(expected))
-    assert coverage([accuracy_interval(each, False) for each in samples], 0.7) == pytest.approx(
+    assert BlockScores(samples[0]).interval() == pytest.approx(tuple(expected))
+    assert coverage([BlockScores(each).interval() for each in samples], 0.7) == pytest.approx(
         0.95, abs=0.015
     )
     assert coverage(
-        [difference_interval(each - 0.6, (-1, 1)) for each in samples], 0.1
+        [BlockScores(each).difference_interval(BlockScores(0.6 + 0 * each)) for each in samples],
+        0.1,
     ) == pytest.approx(0.95, abs=0.015)
+
+
+def paired(first, second):
+    first, second = (BlockScores(each, nothing=0.5, repeated=1) for each in (first, second))
+    return first.difference_interval(second)
 
 
 def exact_coverage(interval, outcomes, chances, blocks):
@@ -44,7 +49,7 @@ def exact_coverage(interval, outcomes, chances, blocks):
 def test_intervals_cover_all_or_nothing_blocks(blocks, share):
     chances = [1 - share, share]
     assert (
-        exact_coverage(lambda s: accuracy_interval(s, (s == 1).any()), [0.5, 1], chances, blocks)
+        exact_coverage(lambda s: BlockScores(s, nothing=0.5).interval(), [0.5, 1], chances, blocks)
         >= 0.95
     )
     target = ResolvedTarget("t", "own", "sorn", 1, 1, 1, False, (0, 1), "", "")
@@ -59,14 +64,17 @@ def test_intervals_cover_all_or_nothing_blocks(blocks, share):
         assert exact_coverage(native, [0, 0.5, 1], three, blocks) >= 0.95
         assert (
             exact_coverage(
-                lambda d: difference_interval(d, (-1, 1), 0.5), [-0.5, 0, 0.5], three, blocks
+                lambda d: paired(0.5 + d.clip(min=0), 0.5 - d.clip(max=0)),
+                [-0.5, 0, 0.5],
+                three,
+                blocks,
             )
             >= 0.95
         )
 
 
 def test_students_t_alone_would_not():
-    assert exact_coverage(lambda s: block_interval(s, (0, 1)), [0.5, 1], [0.9, 0.1], 8) < 0.6
+    assert exact_coverage(student_interval, [0.5, 1], [0.9, 0.1], 8) < 0.6
 
 
 @pytest.mark.parametrize("blocks", [2, 7, 17])

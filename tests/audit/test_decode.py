@@ -68,9 +68,8 @@ def test_both_nulls_equal_the_loop_on_shuffled_labels(two_patterns):
     result = audit[0]
     rounds = draw_rounds(split_block(labels, "mine", 0, audit.settings), 0, audit.settings, 7)
     for number in range(20):
-        shuffled = labels.copy()
-        for rows, bits in zip(ids(result), rounds[:3], strict=True):
-            shuffled[rows] = 2 - np.unpackbits(bits[1 + number], count=len(rows))
+        shuffled = 1 + rounds.labellings(np.array([1 + number]))[0, 0]
+        for rows in ids(result):
             assert sorted(shuffled[rows]) == sorted(labels[rows])
         predictions, tested = ridge_loop(x, shuffled, *ids(result))[-1], result.evaluation_trial_ids
         assert result.permutation_accuracies[number] == (predictions == labels[tested]).mean()

@@ -72,7 +72,7 @@ def test_wrong_counts_duplicates_and_classes_are_refused(given):
     assert "no trials" in refused([], [])
     assert "must hold ProbeTrials" in refused(trials, events)
     x = np.zeros((80, 1))
-    assert "both classes" in refused(*by_hand(x, np.ones(80, dtype=int)))
+    assert "at least two classes" in refused(*by_hand(x, np.ones(80, dtype=int)))
     assert "labels are 1 (left) and 2 (right)" in refused(*by_hand(x, np.arange(80) % 4))
 
 
@@ -100,7 +100,7 @@ def test_a_run_that_cannot_be_decoded_says_why():
     assert 'construction_scope "evaluation"' in message(make_plan(construction_scope="evaluation"))
     assert "Did you mean 'cue'" in message(make_plan(), label="cues")
     assert "Did you mean 'cue_end'" in message(make_plan(), points=["cueend"])
-    assert "two classes" in message(make_plan(options={"delays": [1, 2, 3]}), label="delay")
+    assert "two classes" in message(make_plan(options={"delays": [1]}), label="delay")
 
 
 @pytest.mark.parametrize("value", [None, float("nan"), pd.NA, pd.Timestamp(0), (1, 2)])
@@ -121,4 +121,4 @@ def test_blocks_of_a_target_must_share_their_two_classes():
         more = by_hand(np.zeros((80, 1)), coins(80), block)
         events += more[0]
         trials += [attrs.evolve(t, variables={"v": names[t.trial_id % 2]}) for t in more[1]]
-    assert "values a, b, c" in refused(events, trials, label="v")
+    assert "different classes: ('a', 'b'), ('b', 'c')" in refused(events, trials, label="v")

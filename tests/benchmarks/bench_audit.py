@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from timing import compare, show
 
 import brainlesslab as bl
-from brainlesslab.protocol.decoder import DEFAULT
+from brainlesslab.protocol.decoder_spec import DEFAULT
 
 
 def scikit_learn(points, labels, sizes, rounds):

@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from timing import against, best_seconds, compare, show
 
+from brainlesslab._core.scheduler import thread_count
 from brainlesslab.analysis import Dataset, PatternModel, run_global, run_regional, searchlight
-from brainlesslab.analysis.parallel import thread_count
 from brainlesslab.analysis.pattern.graph import spatial_graph
 
 GRIDS = {"small": (5, 5, 2), "usual": (10, 10, 5), "ten times": (25, 20, 10)}

@@ -20,8 +20,8 @@ import pandas as pd
 from timing import best_seconds, compare, show
 
 import brainlesslab as bl
-from brainlesslab.audit.inspection import inspect_record
 from brainlesslab.recording.exports import export
+from brainlesslab.study.inspection import inspect_record
 
 SIZES = (1, 8, 80)  # blocks
 SCRATCH = tempfile.TemporaryDirectory()

@@ -15,7 +15,7 @@ from sklearn.svm import SVR
 from timing import best_seconds, compare, show
 
 from brainlesslab import analysis
-from brainlesslab.analysis import post_hoc
+from brainlesslab.analysis.stats import post_hoc
 
 RNG = np.random.default_rng(0)
 

@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import brainlesslab as bl
-from brainlesslab.audit.inspection import inspect_record
+from brainlesslab.study.inspection import inspect_record
 
 BLOCKS = 60
 STOPS_PER_RECORD = 4

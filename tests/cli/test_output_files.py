@@ -15,9 +15,10 @@ from recorded import SPLITS, files, small_plan, write_protocol
 
 import brainlesslab as bl
 from brainlesslab._core.files import Output
-from brainlesslab.audit import over_time, study
+from brainlesslab.audit import over_time
 from brainlesslab.cli import main
 from brainlesslab.report import figures
+from brainlesslab.study import audits as study
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs modes, links and pipes")
 
@@ -192,7 +193,7 @@ def test_check_finds_a_label_that_only_a_later_block_lacks(cli, tmp_path):
     protocol.write_text(text + "1")
     assert cli("check", protocol).status == 0
     protocol.write_text(text + "60")
-    assert "each split needs both classes" in cli("check", protocol).err
+    assert "each split needs at least two classes" in cli("check", protocol).err
 
 
 def test_the_report_generalises_over_any_number_of_blocks(cli, tmp_path, monkeypatch, no_figures):

@@ -72,12 +72,12 @@ def test_a_pilot_predicts_more_time_for_more_work(cli, protocol):
         (("trials_per_block = 640", "trials_per_block = 600"), "the splits need 640"),
         (('scope = "block"', 'scope = "trial"'), "construction_scope"),
         (('"cue_end", ', '"cue", '), "unknown point"),
-        (("split_seed = 701", 'label = "delay"'), "two classes"),
+        (("split_seed = 701", 'label = "delays"'), "Did you mean 'delay'"),
         (("split_seed = 701", "memory_budget_bytes = 100"), "decoder's memory_budget_bytes"),
     ],
 )
 def test_run_refuses_before_it_simulates(cli, protocol, monkeypatch, change, message):
-    monkeypatch.delattr("brainlesslab.engine.probing.Probing.run")
+    monkeypatch.delattr("brainlesslab.simulate.probing.Probing.run")
     status, out, err = cli("run", protocol(change))
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err

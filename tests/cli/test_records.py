@@ -8,8 +8,8 @@ import pytest
 from recorded import SPLITS, block_path, files, small_plan, write_protocol
 
 import brainlesslab as bl
-from brainlesslab.audit import study
-from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.protocol.decoder_spec import DecoderSpec
+from brainlesslab.study import audits as study
 
 FLAGS = [f"--{name.replace('_', '-')}={value}" for name, value in SPLITS.items()]
 

@@ -12,14 +12,14 @@ import pytest
 import brainlesslab
 
 KERNEL = """
-from brainlesslab.compiled import kernel
+from brainlesslab._core.kernels import kernel
 from {package}factor import FACTOR
 
 @kernel
 def times(x):
     return FACTOR * x
 """
-RUN = "from brainlesslab.toy import times; print(times(2), bool(times.stats.cache_hits))"
+RUN = "from brainlesslab.toy import times; print(times(2), bool(times.dispatcher.stats.cache_hits))"
 
 
 class Installation:

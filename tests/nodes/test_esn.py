@@ -21,7 +21,11 @@ def plan_of(count, trials=11, **parameters):
 def test_activity_equals_the_dense_equations(count, parameters):
     plan = plan_of(count, **parameters)
     block = bl.resolve(plan).blocks[0]
-    net, node, recorded = block.network(), block.node, bl.execute(plan, EVERY_TICK).trajectory(0)
+    net, node, recorded = (
+        block.network(),
+        block.target.node,
+        bl.execute(plan, EVERY_TICK).trajectory(0),
+    )
     for trial, stimulus in enumerate(block.trials().stimuli):
         r, w = np.zeros(count), net.w
         noise = (

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from oracles import dense_sorn
 
 import brainlesslab as bl
-from brainlesslab.nodes.sorn import Sorn, SornNetwork, Synapses
+from brainlesslab.nodes.sorn import Sorn, SornNetwork
+from brainlesslab.nodes.wiring import Synapses
 
 EVERY_TICK = bl.ExecutionSpec("trajectory")
 
@@ -86,7 +87,7 @@ def test_tiny_networks_and_networks_without_inhibition_work(count, ratio):
 def hand_wired(synapses, node, units):
     none, first = np.zeros((units, 0)), np.eye(units, 1)
     return SornNetwork(
-        node, synapses, none, none.T, first, np.eye(2, units), np.full(units, 0.5), np.zeros(0)
+        synapses, none, none.T, first, np.eye(2, units), np.full(units, 0.5), np.zeros(0), node
     )
 
 
@@ -122,7 +123,7 @@ def test_development_is_the_dense_equations_over_back_to_back_trials():
     developed = make_plan(node=node, development_trials=12, trials=9)
     rng = seeds.generator(0, seeds.Stream.DEVELOPMENT, 0, 0)
     rng.bit_generator.random_raw(1)  # the noise seed
-    trials = fresh.task.trials(rng.random((12, fresh.task.draws)))
+    trials = fresh.target.task.trials(rng.random((12, fresh.target.task.draws)))
     stream = np.vstack(
         [s[:end] for s, end in zip(trials.stimuli, trials.response_end, strict=True)]
     )

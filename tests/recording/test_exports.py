@@ -6,7 +6,7 @@ import pytest
 from recorded import block_path, small_plan
 
 import brainlesslab as bl
-from brainlesslab.recording import exports, tidy
+from brainlesslab.recording import csv_export, exports
 from brainlesslab.recording.exports import export
 
 FEW = bl.EvaluationSpec(blocks=2, trials_per_block=6)
@@ -50,7 +50,7 @@ def test_a_csv_has_a_row_for_each_event(mixed, tmp_path):
 
 
 def test_rows_of_ticks_stop_where_each_trial_does(mixed, tmp_path, monkeypatch):
-    monkeypatch.setattr(tidy, "CELLS_AT_ONCE", 500)
+    monkeypatch.setattr(csv_export, "CELLS_AT_ONCE", 500)
     frame = table(mixed, tmp_path, rows="ticks", target_id="spikes")
     assert frame.groupby(["block_id", "trial_id"]).size().nunique() == 2
     for (block_id, trial_id), own in frame.groupby(["block_id", "trial_id"]):

@@ -11,7 +11,7 @@ import pytest
 from recorded import block_path, contents, files
 
 import brainlesslab as bl
-from brainlesslab.recording import packing, sealed
+from brainlesslab._core import checksummed, packing
 
 MIB = 2**20
 
@@ -24,12 +24,12 @@ def trajectory_plan(node, count, trials=64):
 @pytest.mark.parametrize(("node", "count"), [("esn", 131), ("sorn", 203)])
 def test_a_block_in_parts_has_the_same_bytes_and_values(node, count, tmp_path, monkeypatch):
     plan, execution = trajectory_plan(node, count), bl.ExecutionSpec("trajectory")
-    monkeypatch.setattr(sealed, "SMALL_FILE_BYTES", 2**40)
+    monkeypatch.setattr(checksummed, "SMALL_FILE_BYTES", 2**40)
     whole = bl.execute(plan, execution, record=tmp_path / "whole")
     expected, trace = contents(whole.blocks), whole.trajectory(0)
     bl.export(whole, tmp_path / "whole.npz")
 
-    monkeypatch.setattr(sealed, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(checksummed, "SMALL_FILE_BYTES", 0)
     for module in (packing, bl.recording.exports):
         monkeypatch.setattr(module, "SLAB_VALUES", 1000)
     parts = bl.execute(plan, execution, record=tmp_path / "parts")
@@ -41,7 +41,7 @@ def test_a_block_in_parts_has_the_same_bytes_and_values(node, count, tmp_path, m
         assert all(one[name].tobytes() == other[name].tobytes() for name in one)
 
     block = parts.block(0)
-    assert isinstance(block.traces.packed["activity"].data[0], sealed.Extent)
+    assert isinstance(block.traces.packed["activity"].data[0], checksummed.Extent)
     assert contents([pickle.loads(pickle.dumps(block))]) == expected
     for trial, start, stop in [(0, 0, 1), (7, 3, 30), (63, 50, 99)]:
         assert np.array_equal(block.trace("activity", trial, start, stop), trace[trial, start:stop])
@@ -52,12 +52,12 @@ def test_a_block_in_parts_has_the_same_bytes_and_values(node, count, tmp_path, m
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_many_blocks_hold_few_files_open(tmp_path, monkeypatch):
-    monkeypatch.setattr(sealed, "SMALL_FILE_BYTES", 0)
+    monkeypatch.setattr(checksummed, "SMALL_FILE_BYTES", 0)
     record = bl.execute(trajectory_plan("esn", 131), record=tmp_path)
     before = len(list(Path("/proc/self/fd").iterdir()))
     blocks = [record.block(0) for _ in range(60)]
     assert len({block.totals["response"].tobytes() for block in blocks}) == 1
-    assert len(list(Path("/proc/self/fd").iterdir())) <= before + sealed.MOST_OPEN_FILES
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before + checksummed.MOST_OPEN_FILES
 
 
 MEASURE = r"""

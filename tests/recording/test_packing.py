@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
 from brainlesslab import DataError
-from brainlesslab.recording import packing
-from brainlesslab.recording.packing import Packed, pack
+from brainlesslab._core import packing
+from brainlesslab._core.packing import Packed, pack
 
 TYPES = st.one_of(
     hnp.boolean_dtypes(),

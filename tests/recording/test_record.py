@@ -9,21 +9,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from recorded import (
-    SPLITS,
-    block_path,
-    contents,
-    files,
-    reseal,
-    rewrite_manifest,
-    small_plan,
-)
+from recorded import SPLITS, block_path, contents, files, reseal, rewrite_manifest, small_plan
 
 import brainlesslab as bl
 from brainlesslab.protocol.specs import Absent
 from brainlesslab.recording import manifest
 from brainlesslab.recording.exports import export
-from brainlesslab.tasks.delayed_cue import DelayedCue
+from brainlesslab.tasks.probe.delayed_cue import DelayedCue
 
 
 @pytest.fixture(scope="module")

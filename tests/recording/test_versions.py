@@ -14,8 +14,8 @@ from recording.samples.write_samples import content_hash
 from recording.samples.write_samples import plan as sample_plan
 
 import brainlesslab as bl
-from brainlesslab.audit.inspection import inspect_record
 from brainlesslab.recording.manifest import SIMULATION_VERSION
+from brainlesslab.study.inspection import inspect_record
 
 SAMPLES = Path(__file__).with_name("samples")
 SAMPLE = SAMPLES / "v1-first"

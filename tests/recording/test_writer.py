@@ -13,9 +13,9 @@ from own_components import Brighter, Centring, Hebbian, HebbianNetwork
 from recorded import SPLITS, block_path, files, small_plan, write_protocol
 
 import brainlesslab as bl
-from brainlesslab.engine import execute as engine
 from brainlesslab.recording import manifest
-from brainlesslab.recording.writer import locked
+from brainlesslab.recording.locking import locked
+from brainlesslab.study import execute as engine
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs signals and resource limits")
 

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import brainlesslab as bl
-from brainlesslab.protocol.batch import Batch, Conditions, PolicyNetwork
-from brainlesslab.tasks.base import RANDOM
+from brainlesslab.simulate.batch import Batch, PolicyNetwork
+from brainlesslab.simulate.compiled_loop import Agent
+from brainlesslab.tasks.closed_loop.task import RANDOM
 
 
 def play(kind, uniforms, moves, **options):
@@ -19,8 +20,8 @@ def play(kind, uniforms, moves, **options):
         shown.extend(inputs[0])
         return moves[None, len(shown) - inputs.shape[1] : len(shown)]
 
-    batch = Batch(PolicyNetwork(scripted), np.zeros(1, np.uint64), Conditions())
-    measures = task.play(np.resize(uniforms, (1, task.draws)), batch.respond)
+    batch = Batch(PolicyNetwork(scripted), np.zeros(1, np.uint64))
+    measures = task.play(np.resize(uniforms, (1, task.draws)), Agent(batch))
     return {name: values[0] for name, values in measures.items()}, np.array(shown)
 
 
@@ -150,7 +151,7 @@ def test_the_random_policy_scores_its_known_chance(kind, published, error):
 
 
 def test_the_random_policy_steers_uniformly():
-    effectors = Batch(PolicyNetwork(RANDOM), np.ones(1, np.uint64), Conditions()).respond
+    effectors = Agent(Batch(PolicyNetwork(RANDOM), np.ones(1, np.uint64)))
     left, right = effectors(np.zeros((1, 20_000, 1)))[0].T
     assert not np.minimum(left, right).any()
     assert abs(np.sort(left - right) - np.linspace(-1, 1, 20_000)).max() < 0.025

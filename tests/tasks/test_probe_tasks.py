@@ -93,11 +93,11 @@ def test_the_ceiling_is_what_the_best_lookup_table_of_the_inputs_scores(task, op
     block = bl.resolve(make_plan(task, options, trials=6000)).blocks[0]
     trials, group = block.trials(), np.zeros(6000, dtype=int)
     codes = trials.stimuli @ 2 ** np.arange(trials.stimuli.shape[2])
-    for seen in range(block.task.horizon + 1):
+    for seen in range(block.target.task.horizon + 1):
         votes = np.zeros((6000, 3))
         np.add.at(votes, (group[:3000], trials.labels[:3000]), 1)
         accuracy = (votes.argmax(axis=1)[group[3000:]] == trials.labels[3000:]).mean()
-        assert accuracy == pytest.approx(block.task.ceiling(seen), abs=0.035), seen
+        assert accuracy == pytest.approx(block.target.task.ceiling(seen), abs=0.035), seen
         group = np.unique(
             group * 256 + codes[:, min(seen, codes.shape[1] - 1)], return_inverse=True
         )[1]

@@ -48,6 +48,7 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
                 arguments, compiled = pickle.loads(stored[CHECKSUM_BYTES:])
                 if arguments == _arguments(signature):  # two types may be spelt alike
                     return packer.rebuild(context, compiled)
+        _announce()
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -73,6 +74,12 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
         packer = caching.CompileResultCacheImpl(self._function)
         folder = Path(packer.locator.get_cache_path())
         return packer, folder / f"{self._name}-{source}-{target}.kernel"
+
+
+@cache
+def _announce() -> None:
+    with suppress(OSError):  # a closed pipe
+        print("Compiling for this machine, once; it takes a few seconds.", file=sys.stderr)
 
 
 def _arguments(signature: Any) -> tuple[Any, ...]:

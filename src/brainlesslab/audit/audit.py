@@ -4,42 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import attrs
 
-from brainlesslab.analysis.intervals import LEVEL
-from brainlesslab.audit import across
+from brainlesslab._core.types import Axes, DataFrame
+from brainlesslab.analysis.stats.intervals import LEVEL
+from brainlesslab.audit import inference, plots
 from brainlesslab.audit.findings import Finding, find, sentences
 from brainlesslab.audit.results import DecoderResult
 from brainlesslab.display.table import Table, Tabular, cell
 from brainlesslab.errors import DataError, unknown_name
-from brainlesslab.protocol.decoder import DecoderSpec
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-
-    from brainlesslab.protocol.plan import Plan
+from brainlesslab.protocol.decoder_spec import DecoderSpec
+from brainlesslab.protocol.plan import Plan
 
 BLOCK_COLUMNS = (
-    *(
-        "target_id",
-        "task",
-        "block_id",
-        "point",
-        "accuracy",
-        "balanced_accuracy",
-        "constant_accuracy",
-    ),
-    *(
-        "ceiling_accuracy",
-        "native_accuracy",
-        "permutation_accuracy",
-        "p_value",
-        "corrected_p_value",
-    ),
-    *("distinct_patterns", "seen_fraction"),
+    *("target_id", "task", "block_id", "point", "accuracy", "balanced_accuracy"),
+    *("constant_accuracy", "ceiling_accuracy", "native_accuracy", "permutation_accuracy"),
+    *("p_value", "corrected_p_value", "distinct_patterns", "seen_fraction"),
 )
 HEADINGS = {
     "target_id": "target",
@@ -95,7 +77,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
         )
         return Table.of_rows("blocks", rows)
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A row for each target, block and point."""
         return self.block_table().to_frame()
 
@@ -110,13 +92,13 @@ class Audit(Tabular, Sequence[DecoderResult]):
         )
         return Table.of_rows(
             "summary",
-            map(across.summary_row, self._groups.values()),
+            map(inference.summary_row, self._groups.values()),
             f"Accuracy of decoding {label or 'the answer'}, with 95% intervals over {over}",
             [test if rounds else "No labels were shuffled, so nothing was tested."],
             headings=HEADINGS | dict.fromkeys(["lowest", "highest", *["blocks"] * same]),
         )
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self) -> DataFrame:
         """A row for each target and point: the mean over blocks, its interval, and its references."""
         return self.summary_table().to_frame()
 
@@ -130,7 +112,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
                 f'"{target_id}" and "{reference_id}" cannot be paired: only one of them has block '
                 f"{min(set(own) ^ set(other))}."
             )
-        return across.contrast_rows(pairs)
+        return inference.contrast_rows(pairs)
 
     def contrast_table(self, reference_id: str, target_ids: Sequence[str] = ()) -> Table:
         """The contrasts of `target_ids`, or of every other target, against `reference_id`."""
@@ -154,7 +136,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
             "contrasts", rows, title, notes, headings=HEADINGS | dict.fromkeys(hidden)
         )
 
-    def contrast(self, target_id: str, reference_id: str) -> pd.DataFrame:
+    def contrast(self, target_id: str, reference_id: str) -> DataFrame:
         """A row for each point: the paired block differences, their interval, and a sign-flip test."""
         frame = self.contrast_table(reference_id, [target_id]).to_frame()
         # pandas hides the middle of a wide frame, so what answers the question goes at the ends.
@@ -172,23 +154,17 @@ class Audit(Tabular, Sequence[DecoderResult]):
 
     def plot(self, point: str | None = None, ax: Axes | None = None) -> Axes:
         """Each block's accuracy, their mean and interval, chance, ceiling and native accuracy."""
-        from brainlesslab.audit.plots import plot_summary
-
-        return plot_summary(self, point, ax)
+        return plots.plot_summary(self, point, ax)
 
     def plot_curve(
         self, plan: Plan, axis: str | None = None, point: str = "delay_end", ax: Axes | None = None
     ) -> Axes:
         """Accuracy along a swept setting of `plan`: by default the one with the most values."""
-        from brainlesslab.audit.plots import plot_curve
-
-        return plot_curve(self, plan, axis, point, ax)
+        return plots.plot_curve(self, plan, axis, point, ax)
 
     def plot_nulls(self, target_id: str | None = None, ax: Axes | None = None) -> Axes:
         """Every null histogram of a target, by default the first, with the observed accuracies."""
-        from brainlesslab.audit.plots import plot_nulls
-
-        return plot_nulls(self, target_id or self.target_ids[0], ax)
+        return plots.plot_nulls(self, target_id or self.target_ids[0], ax)
 
     def tables(self) -> list[Table]:
         findings = self.findings()

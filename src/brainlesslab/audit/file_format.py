@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array
+from brainlesslab._core.packing import Packed, pack
+from brainlesslab._core.types import Array
 from brainlesslab.audit.results import DecoderResult, Fitted
 from brainlesslab.errors import RecordError
-from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.recording.events import unit_ids
-from brainlesslab.recording.packing import Packed, pack
 from brainlesslab.recording.record import Record
 
 AUDIT_VERSION = 1
@@ -87,7 +87,7 @@ class ResultReader:
     def __call__(self, stored: Mapping[str, Any]) -> DecoderResult:
         fitted = self._fitted(stored["fitted"])
         count = self._record.target(stored["target_id"]).count
-        if fitted.weights.shape != (count,):
+        if len(fitted.weights) != count:
             raise ValueError("its weights do not match the record's units")
         return DecoderResult(
             target_id=stored["target_id"],
@@ -116,9 +116,12 @@ class ResultReader:
         )
 
     def _fitted(self, stored: Mapping[str, Any]) -> Fitted:
+        weights = self._array(stored, "weights")
         return Fitted(
-            weights=self._array(stored, "weights"),
-            intercept=stored["intercept"],
+            weights=weights,
+            intercept=stored["intercept"]
+            if weights.ndim == 1
+            else self._array(stored, "intercept"),
             centre=self._array(stored, "centre"),
             scale=self._array(stored, "scale"),
             regularisation=stored["regularisation"],

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import BoolArray, FloatArray
-from brainlesslab.analysis.intervals import LEVEL, block_interval
-from brainlesslab.analysis.permutation import permutation_p
-from brainlesslab.audit.across import Blocks, column
+from brainlesslab._core.types import BoolArray, FloatArray
+from brainlesslab.analysis.stats.intervals import LEVEL, student_interval
+from brainlesslab.analysis.stats.permutation import permutation_p
+from brainlesslab.audit.inference import Blocks, column
 from brainlesslab.display.table import cell
 from brainlesslab.errors import listed
 
@@ -123,14 +123,15 @@ def _natively_at_chance(blocks: Blocks) -> bool:
     lead = column(blocks, "native_accuracy") - column(blocks, "constant_accuracy")
     if len(blocks) == 1:
         return bool(abs(lead[0]) < 2 * math.sqrt(0.5 / len(blocks[0].evaluation_trial_ids)))
-    low, high = block_interval(lead, (-1, 1))
+    low, high = student_interval(lead)
     return low <= 0 <= high
 
 
 def _by_class(flags: BoolArray, classes: Sequence[object]) -> str:
-    """`flags` is (blocks, 2)."""
-    counts = {"both classes": flags.all(axis=1).sum()}
-    counts |= {f"only label {classes[k]}": (flags[:, k] & ~flags[:, 1 - k]).sum() for k in (0, 1)}
+    """`flags` is (blocks, classes)."""
+    several = flags.sum(axis=1) > 1
+    counts = {"both classes" if len(classes) == 2 else "several classes": several.sum()}
+    counts |= {f"only label {c}": (flags[:, k] & ~several).sum() for k, c in enumerate(classes)}
     return (
         ", ".join(f"{name} in {n}" for name, n in counts.items() if n) + f" of {len(flags)} blocks"
     )

@@ -1,99 +1,106 @@
-"""Fitting one point: the observed labels and every shuffle of them, on one factorisation."""
+"""Fitting one point: cross-validation with one split, whose penalty is chosen on validation trials."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, BoolArray
-from brainlesslab.analysis.parallel import checkpoint
-from brainlesslab.analysis.permutation import shuffles
-from brainlesslab.analysis.ridge import ZERO, Features, Ridge
+from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.decoding.cross_validation import Decoder, Predicted, cross_validate
+from brainlesslab.analysis.decoding.ledger import Ledger
+from brainlesslab.analysis.decoding.metrics import METRICS, Predictions
+from brainlesslab.analysis.decoding.ridge import Features, Ridge, product
+from brainlesslab.analysis.stats.label_null import Rounds, shuffled_within
 from brainlesslab.audit.observed import Split
 from brainlesslab.audit.results import Fitted
-from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.seeds import generator
 
-
-class Rounds(NamedTuple):
-    """Each split's labels as bits, 1 for left, a row per round. Round 0 is the observed labelling."""
-
-    fit: Array
-    validation: Array
-    evaluation: Array
-    at_once: int
+ACCURACY = METRICS["classes"]["accuracy"]
 
 
 class Scored(NamedTuple):
-    """Counts of correct evaluation trials."""
+    """Counts are of correct evaluation trials."""
 
     fitted: Fitted
-    correct: int
+    ledger: Ledger
     control: Array  # per shuffle, against the untouched evaluation labels
     null: Array  # per shuffle, against evaluation labels that were shuffled too
 
 
 def draw_rounds(split: Split, block_id: int, spec: DecoderSpec, at_once: int) -> Rounds:
     """Shuffles within each split: independent between blocks, and shared by a block's points."""
-
-    def drawn(number: int) -> Array:
-        left = split.left[split.parts[number]]
-        rng = generator(spec.permutation_seed, block_id, number)
-        rows = _packed(left[None]).repeat(1 + spec.permutations, axis=0)
-        for start in range(1, len(rows), at_once):
-            chunk = rows[start : start + at_once]
-            chunk[:] = _packed(shuffles(rng, left, len(chunk)).astype(bool))
-        return rows
-
-    return Rounds(drawn(0), drawn(1), drawn(2), at_once)
-
-
-def _packed(left: BoolArray) -> Array:
-    return np.packbits(left, axis=-1)
+    [codes], classes = split.labels.coded, len(split.labels.classes)
+    strata = np.empty(len(codes), dtype=np.int64)
+    for number, rows in enumerate(split.parts):
+        strata[rows] = number
+    rngs = [generator(spec.permutation_seed, block_id, n) for n in range(len(split.parts))]
+    stored = Rounds.compact(codes[None, None], classes).repeat(1 + spec.permutations, axis=0)
+    for start in range(1, len(stored), at_once):
+        chunk = stored[start : start + at_once, 0]
+        chunk[:] = Rounds.compact(shuffled_within(strata, codes, len(chunk), rngs), classes)
+    folds = [((split.fit, split.evaluation), np.arange(len(stored)))]
+    return Rounds(stored, np.arange(len(codes)), strata >= 0, folds)
 
 
-def _agreements(a: Array, b: Array, trials: int) -> Array:
-    return np.asarray(trials - np.bitwise_count(a ^ b).sum(axis=-1, dtype=np.int64))
+class ValidatedRidge(Decoder):
+    """In each round: fit every penalty, keep the best on the validation trials, and do not refit."""
 
+    size, rounds_at_once = 0, 0
 
-def fit_point(features: Features, split: Split, rounds: Rounds, spec: DecoderSpec) -> Scored:
-    """In each round: fit every penalty, keep the best on validation, and score evaluation once."""
-    n_fit, n_validation, n_evaluation = spec.sizes
-    ridge = Ridge(features, split.fit, np.concatenate([split.validation, split.evaluation]))
-    targets = np.where(split.left[split.fit], 1.0, -1.0)
-    intercept = float(targets.mean())  # the same in every round
-    ascending = np.argsort(spec.lambdas)  # so that a tie goes to the smaller penalty
-    shrinkage = 1 / (ridge.eigenvalues + np.array(spec.lambdas)[:, None])
-    validation, evaluation = np.split(ridge.test_loadings, [n_validation])
-    control, null = np.empty((2, len(rounds.fit)), dtype=np.min_scalar_type(n_evaluation))
-    for start in range(0, len(rounds.fit), rounds.at_once):
-        checkpoint()
-        now = slice(start, start + rounds.at_once)
-        signs = np.unpackbits(rounds.fit[now], axis=1, count=n_fit).view(np.int8) * 2 - 1
-        projected = signs.astype(float) @ ridge.fit_loadings
-        validated = np.array(
-            [
-                _agreements(
-                    _packed((projected * each) @ validation.T >= -ZERO - intercept),
-                    rounds.validation[now],
-                    n_validation,
-                )
-                for each in shrinkage
-            ]
-        )
-        chosen = ascending[validated[ascending].argmax(axis=0)]
-        projected *= shrinkage[chosen]
-        left = projected @ evaluation.T >= -ZERO - intercept
-        control[now] = _agreements(_packed(left), rounds.evaluation[0], n_evaluation)
-        null[now] = _agreements(_packed(left), rounds.evaluation[now], n_evaluation)
-        if start == 0:
-            penalty = spec.lambdas[chosen[0]]
-            fitted = Fitted(
-                weights=ridge.weights(targets[:, None], penalty)[:, 0],
-                intercept=intercept,
-                centre=ridge.centre,
-                scale=ridge.scale,
-                regularisation=penalty,
-                validation_accuracies=validated[:, 0] / n_validation,
-                predictions=np.where(left[0], split.classes[0], split.classes[1]),
+    def __init__(self, features: Features, split: Split, spec: DecoderSpec, at_once: int) -> None:
+        self.labels, self.rounds_at_once = split.labels, at_once
+        self._features, self._validation, self._lambdas = features, split.validation, spec.lambdas
+
+    def predictor(
+        self, train: IntArray, test: IntArray, units: IntArray, rounds: int
+    ) -> Callable[[Array], Predicted]:
+        labels, ridge = self.labels, Ridge(self._features, train, self._validation, test)
+        validation, evaluation = ridge.test_loadings
+        ascending = np.argsort(self._lambdas)  # so that a tie goes to the smaller penalty
+        shrinkage = 1 / (ridge.eigenvalues + np.array(self._lambdas)[:, None, None])
+        mean = labels.targets(labels.coded[:, train]).mean(axis=1, keepdims=True)  # in every round
+
+        def answers(coefficients: FloatArray, loadings: FloatArray) -> Array:
+            scores = product(coefficients, loadings.T)
+            scores += mean
+            return labels.answers(scores)
+
+        def predict(labellings: Array) -> Predicted:
+            projected = product(labels.targets(labellings.take(train, -1)), ridge.fit_loadings)
+            tried = np.array([answers(projected * each, validation) for each in shrinkage])
+            validated = ACCURACY.of(
+                Predictions(labels, labellings.take(self._validation, -1), tried)
             )
-    return Scored(fitted, int(null[0]), control[1:], null[1:])
+            chosen = ascending[validated[ascending].argmax(axis=0)]
+            projected *= shrinkage[chosen]
+            fit = ridge, self._lambdas[chosen[0]], validated[:, 0].copy()
+            return Predicted(answers(projected, evaluation), None, fit)
+
+        return predict
+
+
+def fit_point(
+    features: Features, split: Split, rounds: Rounds, spec: DecoderSpec, at_once: int
+) -> Scored:
+    decoder, fold = ValidatedRidge(features, split, spec, at_once), (split.fit, split.evaluation)
+    ledger, [(ridge, penalty, validated)], shuffled = cross_validate(
+        decoder, [fold], [rounds], control=True
+    )
+    targets = split.labels.targets(split.labels.coded[:, split.fit])
+    weights: Any = ridge.weights(targets, penalty).T
+    intercept: Any = targets.mean(axis=1)
+    if len(targets) == 1:  # users are given the one score that speaks for the first class
+        weights, intercept = 0 - weights[:, 0], 0 - intercept.item()
+    fitted = Fitted(
+        weights=weights,
+        intercept=intercept,
+        centre=ridge.centre,
+        scale=ridge.scale,
+        regularisation=penalty,
+        validation_accuracies=validated,
+        predictions=ledger.prediction,
+    )
+    trials = spec.evaluation_trials
+    null, control = (shuffled.T * trials).round().astype(np.min_scalar_type(trials), order="C")
+    return Scored(fitted, ledger, control, null)

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from brainlesslab import checks
-from brainlesslab.analysis.parallel import thread_count
-from brainlesslab.analysis.ridge import COLUMNS, SLAB_VALUES
+from brainlesslab._core.scheduler import thread_count
+from brainlesslab.analysis.decoding.ridge import COLUMNS, SLAB_VALUES
 from brainlesslab.errors import BudgetError
 from brainlesslab.protocol.cost import size
-from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.recording.record import Record
 from brainlesslab.recording.result import Result
 
@@ -27,6 +27,7 @@ def allowance(
     budget: int,
     extra_bytes: int = 0,
     input_bytes: int = 0,
+    classes: int = 2,
 ) -> Allowance:
     """As many threads as fit, each working on one block and holding `extra_bytes` besides.
 
@@ -35,8 +36,11 @@ def allowance(
     checks.whole("memory_budget_bytes", budget, 1)
     fit, trials = spec.fit_trials, sum(spec.sizes)
     rank, penalties = min(fit, features), len(spec.lambdas)
-    labels = (1 + spec.permutations) * (trials // 8 + 16)
-    held = extra_bytes + labels + 8 * (16 * trials + 8 * features + rank * penalties) + 2**16
+    outputs, stored = (1, trials // 8) if classes == 2 else (classes, trials * (1 + classes // 256))
+    labels = (1 + spec.permutations) * (stored + 160)  # and the tallies of each round
+    held = (
+        extra_bytes + labels + 8 * (16 * trials + 8 * features * outputs + rank * penalties) + 2**16
+    )
     loadings = trials * rank + rank**2
     eigensolver = 5 * rank**2
     if features > fit:
@@ -47,7 +51,11 @@ def allowance(
             fit * rank + max(fit * rank + 2 * rank**2, eigensolver), loadings + 3 * slab
         )
     comparing_patterns = 6 * min(trials * features, max(trials, SLAB_VALUES))
-    per_round = 19 * max(spec.sizes) + 24 * rank + 24 * penalties
+    per_round = (
+        outputs * (19 * max(spec.sizes) + 24 * rank)
+        + 2 * trials
+        + penalties * (48 + 3 * spec.validation_trials)
+    )
     shuffling = 8 * loadings + FEWEST_ROUNDS * per_round
     needed = held + max(8 * factorising, 8 * comparing_patterns, shuffling)
     if needed > budget:

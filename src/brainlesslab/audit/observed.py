@@ -1,21 +1,23 @@
 """A block as the decoder sees it, and the checks that come before any fit."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import cast
 
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
-from brainlesslab.analysis.permutation import shuffles
-from brainlesslab.analysis.ridge import Features
+from brainlesslab._core.on_demand import OnDemand
+from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.decoding.labels import Classes, coded_labels
+from brainlesslab.analysis.decoding.ridge import Features
+from brainlesslab.analysis.stats.permutation import shuffles
 from brainlesslab.errors import DataError, listed
-from brainlesslab.protocol.decoder import DecoderSpec
-from brainlesslab.protocol.resolve import OnDemand
+from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.seeds import generator
-from brainlesslab.protocol.specs import NETWORK
-from brainlesslab.recording.block import BlockRecording
 from brainlesslab.recording.events import unit_ids
 from brainlesslab.recording.result import Result
+from brainlesslab.simulate.block_recording import BlockRecording
+from brainlesslab.simulate.resolve import shared_points
 
 SPLITS = ("fit", "validation", "evaluation")
 
@@ -43,13 +45,12 @@ class Observed:
 
 @attrs.frozen(eq=False)
 class Split:
-    """The rows of each split, and the two classes, of which the first is called left."""
+    """The rows of each split, and the labels of all."""
 
     fit: IntArray
     validation: IntArray
     evaluation: IntArray
-    classes: Array
-    left: BoolArray  # per row
+    labels: Classes
 
     @property
     def parts(self) -> tuple[IntArray, IntArray, IntArray]:
@@ -57,8 +58,9 @@ class Split:
 
     @property
     def constant_accuracy(self) -> float:
-        """Of always answering the fit trials' majority, left on a tie."""
-        return float((self.left[self.evaluation] == (self.left[self.fit].mean() >= 0.5)).mean())
+        """Of always answering the fit trials' commonest class, the first on a tie."""
+        [codes] = self.labels.coded
+        return float(np.mean(codes[self.evaluation] == np.bincount(codes[self.fit]).argmax()))
 
 
 def check_scope(scope: str, where: str) -> None:
@@ -69,16 +71,6 @@ def check_scope(scope: str, where: str) -> None:
         )
 
 
-def two_classes(labels: Array, where: str, spec: DecoderSpec) -> Array:
-    classes = np.unique(labels)
-    if len(classes) > 2 or (classes != classes).any():
-        raise DataError(
-            f"{spec.label} takes the values {listed(classes)} in {where}, but the audit decodes two "
-            "classes. For more, use analysis.cross_decode."
-        )
-    return classes
-
-
 def split_rows(block_id: int, spec: DecoderSpec) -> list[IntArray]:
     """One split per block ID, so that all points and targets share it."""
     [order] = shuffles(generator(spec.split_seed, block_id), np.arange(sum(spec.sizes)), 1)
@@ -86,17 +78,25 @@ def split_rows(block_id: int, spec: DecoderSpec) -> list[IntArray]:
 
 
 def split_block(labels: Array, target_id: str, block_id: int, spec: DecoderSpec) -> Split:
-    where = place(target_id, block_id)
-    classes = two_classes(labels, where, spec)
-    parts = split_rows(block_id, spec)
-    left = labels == classes[0]
-    for name, rows in zip(SPLITS, parts, strict=True):
-        if left[rows].all() or not left[rows].any():
+    where, name = place(target_id, block_id), spec.label or "label"
+    coded, parts = cast(Classes, coded_labels(labels, "classes")), split_rows(block_id, spec)
+    for split, rows in zip(SPLITS, parts, strict=True):
+        present = np.unique(labels[rows])
+        if len(present) < max(2, len(coded.classes)) or (present != present).any():
             raise DataError(
-                f"every {name} trial of {where} has {spec.label or 'label'} {labels[rows[0]]}, but "
-                "each split needs both classes. Use larger splits, or a label that varies."
+                f"the {split} trials of {where} have only {name} {listed(present)}, but each split "
+                f"needs at least two classes, and all that the block has ({listed(coded.classes)}). "
+                "Use larger splits, or a label with a few common values. For a quantity, use "
+                "analysis.cross_decode."
             )
-    return Split(parts[0], parts[1], parts[2], classes, left)
+    return Split(parts[0], parts[1], parts[2], coded)
+
+
+def class_count(result: Result, spec: DecoderSpec, target_ids: Sequence[str]) -> int:
+    """The most classes that a target's first block has."""
+    firsts = {result.plan.targets[name].composition.task: name for name in target_ids}.values()
+    splits = (split_block(result.block(0, n).labels(spec.label), n, 0, spec) for n in firsts)
+    return max(len(split.labels.classes) for split in splits)
 
 
 def settings_for(result: Result, spec: DecoderSpec, target_ids: Sequence[str]) -> DecoderSpec:
@@ -107,7 +107,7 @@ def settings_for(result: Result, spec: DecoderSpec, target_ids: Sequence[str]) -
     check_scope(evaluation.construction_scope, place(target_ids[0], 0))
     spec = spec.sized(evaluation.trials_per_block, place(target_ids[0], 0))
     result.require_complete()
-    return spec
+    return spec.at(shared_points([result.target(name) for name in target_ids]))
 
 
 def from_result(result: Result, spec: DecoderSpec) -> Sequence[Observed]:
@@ -123,7 +123,7 @@ def from_result(result: Result, spec: DecoderSpec) -> Sequence[Observed]:
             unit_ids(target.count),
             {point: block.feature_reader(point) for point in spec.points},
             block.ceilings,
-            result.plan.targets[target.id].controller != NETWORK,
+            not result.plan.targets[target.id].has_network,
         )
 
     return OnDemand(len(result.blocks), lambda index: observed(result.blocks[index]))

@@ -11,29 +11,27 @@ import attrs
 import numpy as np
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.parallel import REMOTE_IN_FLIGHT, scheduled
-from brainlesslab.analysis.permutation import permutation_p
-from brainlesslab.analysis.ridge import COLUMNS, ZERO
-from brainlesslab.audit.fit import draw_rounds, fit_point
+from brainlesslab._core.scheduler import IN_FLIGHT, Workers
+from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.decoding.metrics import Predictions
+from brainlesslab.analysis.decoding.ridge import COLUMNS, product
+from brainlesslab.analysis.stats.permutation import permutation_p
+from brainlesslab.audit.fit import ACCURACY, draw_rounds, fit_point
 from brainlesslab.audit.memory import allowance, input_bytes
-from brainlesslab.audit.observed import Split, settings_for, split_block
+from brainlesslab.audit.observed import Split, class_count, settings_for, split_block
 from brainlesslab.audit.patterns import patterns
 from brainlesslab.audit.results import Fitted
 from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.progress import tracked
-from brainlesslab.engine.probing import ceilings
 from brainlesslab.errors import BudgetError
 from brainlesslab.protocol.cost import size
-from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES, DecoderSpec
-from brainlesslab.protocol.resolve import block_plan
+from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES, DecoderSpec
 from brainlesslab.protocol.specs import Absent
-from brainlesslab.recording.block import BlockRecording
 from brainlesslab.recording.result import Result
+from brainlesslab.simulate.block_plan import block_plan
+from brainlesslab.simulate.block_recording import BlockRecording
 
-MOST_BUFFER_BYTES = (
-    2**22
-)  # for the ticks that are read at once, and for the decoders that are tested
+MOST_BUFFER_BYTES = 2**22  # for the ticks that are read at once, and for the decoders to be tested
 MAX_GENERALISATION_BYTES = 2**31
 
 
@@ -53,7 +51,7 @@ def decode_over_time(
     generalise: bool | str = True,
     threads: int | None = None,
     executor: Executor | None = None,
-    in_flight: int = REMOTE_IN_FLIGHT,
+    in_flight: int = IN_FLIGHT,
     memory_budget_bytes: int = DECODE_BUDGET_BYTES,
     progress: bool | None = None,
     **settings: Any,
@@ -72,11 +70,7 @@ def decode_over_time(
     spec = settings_for(result, spec, [target.id])
     result.require_trajectories()
     count = result.plan.evaluation.blocks
-
-    def blocks() -> Iterator[BlockRecording]:
-        return (result.block(block_id, target.id) for block_id in range(count))
-
-    extents = np.array([_extent(block, align) for block in blocks()])
+    extents = np.array([_extent(block, align) for block in result.blocks_of(target.id)])
     ticks = np.arange(extents[:, 0].max(), extents[:, 1].min())
     matrices = 1 if generalise == "mean" else count * checks.flag("generalise", generalise)
     if (needed := 8 * matrices * len(ticks) ** 2) > MAX_GENERALISATION_BYTES:
@@ -86,7 +80,8 @@ def decode_over_time(
         )
     budget = checks.whole("memory_budget_bytes", memory_budget_bytes, 1)
     buffer = min(MOST_BUFFER_BYTES, budget // 16)
-    allowed = allowance(target.count, spec, threads, budget, 2 * buffer, input_bytes(result, spec))
+    classes, reading = class_count(result, spec, [target.id]), input_bytes(result, spec)
+    allowed = allowance(target.count, spec, threads, budget, 2 * buffer, reading, classes)
     work = partial(
         _block_course,
         ticks=ticks,
@@ -96,7 +91,7 @@ def decode_over_time(
         at_once=allowed.rounds_at_once,
         buffer=buffer,
     )
-    courses = scheduled(work, blocks(), allowed.threads, executor, in_flight)
+    courses = Workers(allowed.threads, executor, in_flight).map(work, result.blocks_of(target.id))
     accuracy, p_values, seen = np.empty((3, count, len(ticks)))
     chance, generalisation = np.empty(count), np.zeros((matrices, len(ticks), len(ticks)))
     for k, course in enumerate(tracked(courses, count, "Decoding ticks", progress)):
@@ -115,6 +110,8 @@ def decode_over_time(
         seen,
         float(chance.mean()),
         _ceiling(result, target.id, ticks, align, spec),
+        classes,
+        not result.plan.targets[target.id].has_network,
     )
 
 
@@ -135,7 +132,7 @@ def _ceiling(
         return np.full(len(ticks), np.nan)
     origins, weights = np.unique(_origins(result.block(0, target_id), align), return_counts=True)
     return np.average(
-        [ceilings(planned, (origin + ticks + 1).tolist()) for origin in origins], 0, weights
+        [planned.ceilings((origin + ticks + 1).tolist()) for origin in origins], 0, weights
     )
 
 
@@ -167,7 +164,7 @@ def _block_course(
 ) -> BlockCourse:
     split = split_block(block.labels(spec.label), block.target_id, block.block_id, spec)
     rounds = draw_rounds(split, block.block_id, spec, at_once)
-    correct, seen = np.empty((2, len(ticks)))
+    accuracy, seen = np.empty((2, len(ticks)))
     best_null = np.zeros(spec.permutations)
     generalisation = np.empty(
         (len(ticks) * generalise,) * 2, np.min_scalar_type(spec.evaluation_trials)
@@ -176,34 +173,40 @@ def _block_course(
     for index, features in enumerate(
         _activity(block, np.arange(block.trials), ticks, align, buffer)
     ):
-        fitted, correct[index], _, null = fit_point(features, split, rounds, spec)
-        np.maximum(best_null, null, out=best_null)
+        fitted, ledger, _, null = fit_point(features, split, rounds, spec, at_once)
+        accuracy[index] = ledger.score("accuracy")
+        np.maximum(best_null, null / spec.evaluation_trials, out=best_null)
         seen[index] = patterns(features).seen_fraction(split)
         waiting += [fitted] * generalise
-        held = 8 * len(waiting) * (5 * len(fitted.weights) + 3 * spec.evaluation_trials)
+        held = (
+            8
+            * len(waiting)
+            * (5 * len(fitted.weights) + 3 * spec.evaluation_trials)
+            * split.labels.outputs
+        )
         if waiting and (held >= buffer or index == len(ticks) - 1):
             tested = _activity(block, split.evaluation, ticks, align, buffer)
             generalisation[index + 1 - len(waiting) : index + 1] = _correct(waiting, tested, split)
             waiting.clear()
     p_values = np.array(
-        [permutation_p(each, best_null) if spec.permutations else np.nan for each in correct]
+        [permutation_p(each, best_null) if spec.permutations else np.nan for each in accuracy]
     )
-    accuracy = correct / spec.evaluation_trials
     return BlockCourse(accuracy, p_values, generalisation, seen, split.constant_accuracy)
 
 
 def _correct(decoders: list[Fitted], tested: Iterator[Array], split: Split) -> Array:
     """(decoders, ticks): the evaluation trials that each decoder, with its own scaler, gets right."""
-    weights = np.array([each.weights / each.scale for each in decoders])
-    intercepts = [
-        each.intercept - each.centre @ own for each, own in zip(decoders, weights, strict=True)
-    ]
+    labels, sign = split.labels, -1 if split.labels.outputs == 1 else 1  # see `Fitted`
+    weights = sign * np.array([np.atleast_2d(each.weights.T) / each.scale for each in decoders])
+    intercepts = sign * np.array([np.atleast_1d(each.intercept) for each in decoders])[..., None]
+    intercepts -= weights @ np.array([each.centre for each in decoders])[..., None]
 
     def at_tick(features: Array) -> Array:
-        scores = np.tile(intercepts, (len(features), 1))
-        for start in range(0, weights.shape[1], COLUMNS):
+        scores = intercepts.repeat(len(features), axis=-1)
+        for start in range(0, weights.shape[-1], COLUMNS):
             run = slice(start, start + COLUMNS)
-            scores += features[:, run].astype(float) @ weights[:, run].T
-        return np.asarray(((scores >= -ZERO) == split.left[split.evaluation, None]).sum(axis=0))
+            scores += product(weights[..., run], features[:, run].astype(float).T)
+        found = Predictions(labels, labels.coded[:, split.evaluation], labels.answers(scores))
+        return np.asarray(ACCURACY.sums(found)[0][:, 0])
 
     return np.column_stack([at_tick(features) for features in tested])

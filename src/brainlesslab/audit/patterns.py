@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brainlesslab.analysis.alike import first_alike
-from brainlesslab.analysis.arrays import BoolArray, IntArray
-from brainlesslab.analysis.ridge import SLAB_VALUES, Features
+from brainlesslab._core.duplicate_rows import first_duplicates
+from brainlesslab._core.types import BoolArray, IntArray
+from brainlesslab.analysis.decoding.ridge import SLAB_VALUES, Features
 from brainlesslab.audit.observed import Split
 
 SATURATED = 0.9  # share of the units at full activity
@@ -31,7 +31,7 @@ def patterns(features: Features) -> Patterns:
     for start in range(0, count, width):
         run = features[:, start : start + width] + 0.0  # -0.0 and 0.0 are the same activity
         if (first != np.arange(trials)).any():
-            first = first_alike(first, run)
+            first = first_duplicates(first, run)
         np.abs(run, out=run)
         active |= (run > 0).any(axis=1)
         full += ((run >= 0.99) & (run <= 1)).sum(axis=1)

@@ -1,19 +1,22 @@
 """Figures of an audit and of a time course."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
-from brainlesslab.audit.across import column
-from brainlesslab.audit.audit import Audit
-from brainlesslab.audit.time_course import TimeCourse
+from brainlesslab._core.types import Axes
+from brainlesslab.audit.inference import column
 from brainlesslab.display import scores
 from brainlesslab.display.plots import COLOURS, GREY, axes, heatmap, label
 from brainlesslab.errors import DataError
 from brainlesslab.protocol.plan import Plan
 from brainlesslab.recording.plots import estimate, plot_along
+
+if TYPE_CHECKING:
+    from brainlesslab.audit.audit import Audit
+    from brainlesslab.audit.time_course import TimeCourse
 
 MOST_BLOCKS = 32  # whose nulls share a figure
 
@@ -54,6 +57,8 @@ def plot_curve(audit: Audit, plan: Plan, axis: str | None, point: str, ax: Axes 
 
 def plot_nulls(audit: Audit, target_id: str, ax: Axes | None) -> Axes:
     """A line for each point and block: the null's histogram, and the observed accuracy."""
+    from matplotlib.collections import LineCollection
+
     if not audit.settings.permutations:
         raise DataError("this audit shuffled no labels, so it has no null to draw.")
     points = audit.settings.points

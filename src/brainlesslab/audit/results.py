@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.permutation import permutation_p
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from brainlesslab._core.types import Array, Axes, FloatArray, IntArray
+from brainlesslab.analysis.stats.permutation import permutation_p
+from brainlesslab.display import plots
 
 
 def _array() -> Any:
@@ -20,10 +18,14 @@ def _array() -> Any:
 
 @attrs.frozen(kw_only=True)
 class Fitted:
-    """The decoder. It predicts left where (x - centre) / scale @ weights + intercept >= -1e-9."""
+    """The decoder, whose scores are (x - centre) / scale @ weights + intercept.
+
+    Of two classes it predicts the first where the score is at least -1e-9. With more, `weights` and
+    `intercept` have a column for each, and the highest score wins.
+    """
 
     weights: FloatArray = _array()
-    intercept: float
+    intercept: Any = _array()
     centre: FloatArray = _array()
     scale: FloatArray = _array()
     regularisation: float
@@ -47,9 +49,9 @@ class DecoderResult:
     corrected_p_value: float | None  # over the block's points, by the maximum statistic
     distinct_patterns: int
     seen_fraction: float  # evaluation trials whose exact features are among the fit trials
-    classes: tuple[Any, Any] = attrs.field(repr=False)  # the labels called left and right
-    silent_fractions: tuple[float, float] = attrs.field(repr=False)  # of each class's trials
-    saturated_fractions: tuple[float, float] = attrs.field(repr=False)
+    classes: tuple[Any, ...] = attrs.field(repr=False)
+    silent_fractions: tuple[float, ...] = attrs.field(repr=False)  # of each class's trials
+    saturated_fractions: tuple[float, ...] = attrs.field(repr=False)
     control_policy: bool = attrs.field(repr=False)
     feature_ids: Sequence[Hashable] = attrs.field(repr=False)
     fit_trial_ids: IntArray = _array()
@@ -83,8 +85,8 @@ class DecoderResult:
             else math.nan
         )
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The null's histogram, with the observed accuracy marked."""
-        from brainlesslab.display.plots import null_histogram
-
-        return null_histogram(self.null_accuracies, self.accuracy, f"accuracy at {self.point}", ax)
+        return plots.null_histogram(
+            self.null_accuracies, self.accuracy, f"accuracy at {self.point}", ax
+        )

@@ -11,22 +11,22 @@ from typing import Any, TypeVar
 import numpy as np
 
 from brainlesslab import checks
+from brainlesslab._core import checksummed
 from brainlesslab._core.files import atomically, sync_names
+from brainlesslab._core.packing import room_for
 from brainlesslab.audit import file_format
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.results import DecoderResult
 from brainlesslab.errors import DataError, RecordError
-from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.frozen import digest
-from brainlesslab.recording import sealed
-from brainlesslab.recording.block import BlockRecording
 from brainlesslab.recording.events import unit_ids
 from brainlesslab.recording.locking import locked
 from brainlesslab.recording.manifest import FORMAT_VERSION, software
-from brainlesslab.recording.packing import room_for
 from brainlesslab.recording.record import Record, as_record, check_owner
 from brainlesslab.recording.result import Result
 from brainlesslab.recording.writer import set_aside
+from brainlesslab.simulate.block_recording import BlockRecording
 
 AUDITS = "audits"
 NAME = re.compile(r"(\d+)-[0-9a-f]{16}\.msgpack")
@@ -77,7 +77,7 @@ def _store(audit: Audit, record: Record) -> Path:
         path = folder / f"{number:04}{ending}"
         items = chain([head], map(file_format.stored_result, audit))
         with atomically(path) as file:
-            file.writelines(sealed.sealed(items, 1 + len(audit)))
+            file.writelines(checksummed.pieces(items, 1 + len(audit)))
         sync_names(folder)
         for other in earlier:
             if not other.name.endswith(ending):
@@ -136,7 +136,7 @@ def _comes_from(block: BlockRecording, result: DecoderResult, label: str | None)
 
 
 def _opened(path: Path, record: Record) -> tuple[dict[str, Any], Iterator[Any]]:
-    items = sealed.unsealed(path)
+    items = checksummed.items(path)
     head = next(items)
     check_owner(path, head, record.manifest, REMAKE)
     file_format.check_version(path, head)
@@ -145,13 +145,13 @@ def _opened(path: Path, record: Record) -> tuple[dict[str, Any], Iterator[Any]]:
 
 def audit_head(path: Path, record: Record) -> dict[str, Any]:
     """An audit's settings, its number of blocks and the software that made it."""
-    with sealed.reading(path, REMAKE):
+    with checksummed.reading(path, REMAKE):
         head, _ = _opened(path, record)
         return {key: head[key] for key in ("settings", "blocks", "software")}
 
 
 def read_audit(path: Path, record: Record) -> Audit:
-    with sealed.reading(path, REMAKE):
+    with checksummed.reading(path, REMAKE):
         head, items = _opened(path, record)
         reader = file_format.ResultReader(record, room_for(path.stat().st_size))
         return Audit(head["settings"], tuple(map(reader, items)))

@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import attrs
 
-from brainlesslab.analysis.arrays import FloatArray, IntArray
-from brainlesslab.analysis.intervals import LEVEL
-from brainlesslab.audit.across import accuracy_interval
+from brainlesslab._core.types import Axes, FloatArray, IntArray
+from brainlesslab.analysis.stats.intervals import LEVEL
+from brainlesslab.audit import plots
+from brainlesslab.audit.inference import accuracies
 from brainlesslab.display.table import Table, Tabular, cell
-from brainlesslab.protocol.decoder import DecoderSpec
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from brainlesslab.protocol.decoder_spec import DecoderSpec
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -28,11 +24,14 @@ class TimeCourse(Tabular):
     seen_fraction: FloatArray  # (blocks, ticks)
     chance: float
     ceiling: FloatArray  # (ticks,); NaN where unknown
+    classes: int
+    control_policy: bool
 
     def tables(self) -> list[Table]:
         seen, rounds = self.seen_fraction.mean(axis=0), self.settings.permutations
-        widen = (self.accuracy == 1).any(axis=0) | (seen > 0.5)
-        low, high = zip(*map(accuracy_interval, self.accuracy.T, widen), strict=True)
+        by_tick = zip(self.accuracy.T, self.seen_fraction.T, strict=True)
+        scores = (accuracies(*own, self.classes, self.control_policy) for own in by_tick)
+        low, high = zip(*(each.interval() for each in scores), strict=True)
         columns = {
             "tick": self.ticks,
             "accuracy": self.accuracy.mean(axis=0),
@@ -54,12 +53,8 @@ class TimeCourse(Tabular):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Accuracy by tick: each block, their mean, chance and the ceiling."""
-        from brainlesslab.audit.plots import plot_course
-
-        return plot_course(self, ax)
+        return plots.plot_course(self, ax)
 
     def plot_generalisation(self, ax: Axes | None = None) -> Axes:
         """Mean accuracy for each train tick and test tick."""
-        from brainlesslab.audit.plots import plot_generalisation
-
-        return plot_generalisation(self, ax)
+        return plots.plot_generalisation(self, ax)

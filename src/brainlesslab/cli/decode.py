@@ -62,10 +62,10 @@ def decode(
     """Audit a record. Split sizes are those of its latest audit; other settings, the defaults."""
     from brainlesslab.audit.over_time import decode_over_time
     from brainlesslab.audit.storage import keep_audit
-    from brainlesslab.audit.study import audit_of, reference_of, study_tables
-    from brainlesslab.engine.cluster import cluster
-    from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES, DecoderSpec
+    from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES, DecoderSpec
     from brainlesslab.recording.record import open_record
+    from brainlesslab.study.audits import audit_of, reference_of, study_tables
+    from brainlesslab.study.cluster import cluster
 
     output = figure_file(figure, overwrite)
     settings = _given(
@@ -124,7 +124,7 @@ def decode(
 def _latest_splits(record: "Record", given: dict[str, Any]) -> dict[str, int]:
     """The sizes of the latest audit, unless the given settings divide a block by themselves."""
     from brainlesslab.audit.storage import audit_head, latest
-    from brainlesslab.protocol.decoder import DecoderSpec
+    from brainlesslab.protocol.decoder_spec import DecoderSpec
 
     names = ("fit_trials", "validation_trials", "evaluation_trials")
     is_told = "splits" in given or (

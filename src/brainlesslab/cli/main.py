@@ -1,7 +1,5 @@
 """The `brainlesslab` program: its commands and exit statuses."""
 
-import atexit
-import gc
 import io
 import sys
 
@@ -31,7 +29,6 @@ app.add_typer(analyse.app, name="analyse")
 
 def main() -> None:
     """Exit with 0, 2 for refused input, 130 on Ctrl-C, and 1 for anything else."""
-    atexit.register(gc.freeze)  # a last collection of the libraries' objects would only delay exit
     for name in ("stdout", "stderr"):
         if (stream := getattr(sys, name)) is None:  # it was closed before we started
             setattr(sys, name, io.StringIO())

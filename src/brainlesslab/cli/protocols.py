@@ -39,12 +39,12 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check a protocol and print what it will cost."""
-    from brainlesslab.audit.preflight import prepare
+    from brainlesslab.study.preflight import prepare
 
     protocol, resolved = prepare(path, threads, streamed=streamed)
     tables = resolved.tables()
     if measure:
-        from brainlesslab.audit.pilot import pilot
+        from brainlesslab.study.pilot import pilot
 
         tables.append(pilot(protocol, resolved))
     show(tables, as_json)

@@ -26,7 +26,7 @@ def inspect(
     as_json: Json = False,
 ) -> None:
     """Check every file of a record, and print its contents and provenance."""
-    from brainlesslab.audit.inspection import inspect_record
+    from brainlesslab.study.inspection import inspect_record
 
     found = inspect_record(path)
     show(found.tables() + [found.files] * (files or as_json), as_json)
@@ -47,7 +47,7 @@ def report(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a record's report: one HTML file that needs nothing else."""
-    from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES
+    from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES
     from brainlesslab.recording.record import open_record
     from brainlesslab.report.page import write_report
 

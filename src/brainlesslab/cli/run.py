@@ -32,13 +32,13 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Record a protocol's blocks, decode them, and print the audit."""
-    from brainlesslab.audit.preflight import prepare
     from brainlesslab.audit.storage import keep_audit
-    from brainlesslab.audit.study import audit_of, reference_of, study_tables
-    from brainlesslab.engine.cluster import cluster
-    from brainlesslab.engine.execute import execute
     from brainlesslab.recording.record import Record
     from brainlesslab.report.destination import default_path, report_file
+    from brainlesslab.study.audits import audit_of, reference_of, study_tables
+    from brainlesslab.study.cluster import cluster
+    from brainlesslab.study.execute import execute
+    from brainlesslab.study.preflight import prepare
 
     protocol, _ = prepare(path, threads, streamed=out is not None)
     reference, execution = reference_of(protocol.plan, against), protocol.execution

@@ -1,4 +1,4 @@
-"""Plot primitives. Each draws on `ax`, or on a new figure, and returns the axes."""
+"""Plot primitives. Each draws on `ax`, or on a new figure, and only then loads Matplotlib."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -6,15 +6,15 @@ from contextvars import ContextVar
 from importlib import import_module
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from brainlesslab._core.types import Array, Axes
 from brainlesslab.display.table import printable
 
 # Okabe and Ito's palette, which stays distinct under the common colour-vision deficiencies.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#666666"
+MOST_ANNOTATED = 12  # rows of a matrix whose values are written out
 
 
 def label(text: object) -> str:
@@ -37,7 +37,11 @@ def off_screen() -> Iterator[None]:
 
 def axes(ax: Axes | None, size: tuple[float, float] = (5.5, 3.6)) -> Axes:
     if ax is None:
-        new_figure = Figure if _off_screen.get() else import_module("matplotlib.pyplot").figure
+        new_figure = (
+            import_module("matplotlib.figure").Figure
+            if _off_screen.get()
+            else import_module("matplotlib.pyplot").figure
+        )
         ax = new_figure(figsize=size, layout="constrained").add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -76,3 +80,11 @@ def heatmap(
         ax.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")
         ax.set_yticks(range(len(names)), labels)
     return ax
+
+
+def annotate(ax: Axes, matrix: Array, spelling: str, on_dark: Array | None = None) -> None:
+    """Write each value on a heatmap, if they are few."""
+    for (row, column), value in np.ndenumerate(matrix if len(matrix) <= MOST_ANNOTATED else []):
+        colour = "white" if on_dark is not None and on_dark[row, column] else "black"
+        text = "" if np.isnan(value) else spelling.format(value)
+        ax.text(column, row, text, ha="center", va="center", color=colour, size=8)

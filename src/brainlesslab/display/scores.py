@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
+from brainlesslab._core.types import Axes
 from brainlesslab.display.plots import COLOURS, GREY, axes, label
 
 MARKERS = "os^Dv<>"

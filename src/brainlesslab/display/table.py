@@ -7,14 +7,14 @@ import math
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
 
-if TYPE_CHECKING:
-    import pandas as pd
+from brainlesslab._core.types import DataFrame
 
+MOST_LISTED = 10  # rows that a long table prints
 WIDTH = 100  # for notes; rows are never wrapped or cut, since half a number reads as another
 
 
@@ -69,7 +69,7 @@ class Table:
         rows = zip(*self.columns.values(), strict=True)
         return [dict(zip(self.columns, row, strict=True)) for row in rows]
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> DataFrame:
         import pandas as pd
 
         return pd.DataFrame(
@@ -124,7 +124,7 @@ class Tabular(ABC):
     def tables(self) -> Sequence[Table]:
         """What to show, the main table first."""
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> DataFrame:
         """The main table."""
         return self.tables()[0].to_frame()
 

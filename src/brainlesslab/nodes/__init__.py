@@ -1,6 +1,6 @@
 """The controllers: for each, its parameters and wiring, and a kernel imported on first use."""
 
-from brainlesslab.components import Registry
+from brainlesslab._core.registry import Registry
 from brainlesslab.nodes.base import Node
 from brainlesslab.nodes.esn import Esn
 from brainlesslab.nodes.falandays import Falandays

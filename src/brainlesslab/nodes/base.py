@@ -6,8 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.components import Component
+from brainlesslab._core.registry import Component
+from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.errors import SpecError
 
 WIDTH = 8  # compiled kernels step this many trials at once, so batches come in multiples of it
@@ -60,7 +60,7 @@ class Network(ABC):
         """
 
     def compiled_step(self, state: Any, learning: Learning) -> CompiledStep | None:
-        """The kernel behind a built-in `advance`, for a closed loop to call without Python."""
+        """The Numba function behind `advance`, if any, for a closed loop to call without Python."""
         return None
 
     def diverged(self, state: Any) -> bool:

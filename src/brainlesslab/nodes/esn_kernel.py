@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.compiled import kernel, part
+from brainlesslab._core.kernels import kernel, part
+from brainlesslab._core.portable_maths import tanh
+from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.nodes.base import WIDTH
 from brainlesslab.nodes.lanes import side_by_side, store
 from brainlesslab.nodes.links_kernel import add_input, received
 from brainlesslab.nodes.wiring import Links
-from brainlesslab.series import tanh
 
 
 class State(NamedTuple):

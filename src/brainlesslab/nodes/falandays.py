@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab._core.types import FloatArray
 from brainlesslab.checks import choice, option, real
 from brainlesslab.nodes import wiring
 from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Node

@@ -7,18 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.compiled import kernel, part
+from brainlesslab._core.kernels import kernel, part
+from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.nodes.base import WIDTH
-from brainlesslab.nodes.lanes import (
-    at_least,
-    load,
-    maximum,
-    select,
-    side_by_side,
-    spread,
-    store,
-)
+from brainlesslab.nodes.lanes import at_least, load, maximum, select, side_by_side, spread, store
 from brainlesslab.nodes.links_kernel import add_input
 from brainlesslab.nodes.wiring import Links
 

@@ -16,7 +16,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab._core.types import FloatArray
 from brainlesslab.nodes.base import WIDTH
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.nodes.base import CompiledStep, Learning, Network
 from brainlesslab.nodes.wiring import Links
 

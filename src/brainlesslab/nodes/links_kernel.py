@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from brainlesslab.analysis.arrays import FloatArray
-from brainlesslab.compiled import part
+from brainlesslab._core.kernels import part
+from brainlesslab._core.types import FloatArray
 from brainlesslab.nodes.lanes import bits, load, spread, store
 from brainlesslab.nodes.wiring import Links
 

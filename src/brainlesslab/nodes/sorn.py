@@ -1,15 +1,16 @@
 """The self-organising recurrent network of Lazar, Pipa and Triesch (2009)."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.checks import choice, flag, option, real
 from brainlesslab.nodes import wiring
 from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Network, Node
+from brainlesslab.nodes.wiring import SornWiring, Synapses
 
 if TYPE_CHECKING:
     from brainlesslab.nodes.sorn_kernel import State, Stepper
@@ -58,7 +59,6 @@ class Sorn(Node):
         readout = np.zeros((2, count))
         readout[:, :n_e] = wiring.pools(n_e, 2, pool, outputs) / pool
         return SornNetwork(
-            self,
             self._synapses(n_e, recurrent),
             w_ei=wiring.normalised_rows(n_e, n_i, inhibitory),
             w_ie=wiring.normalised_rows(n_i, n_e, inhibitory),
@@ -67,9 +67,10 @@ class Sorn(Node):
             threshold_e=self.threshold_e_max * thresholds.random(n_e),
             # Inhibitory units are interchangeable, and the kernel is fastest with them in this order.
             threshold_i=self.threshold_i_max * np.sort(thresholds.random(n_i)),
+            node=self,
         )
 
-    def _synapses(self, n_e: int, rng: np.random.Generator) -> "Synapses":
+    def _synapses(self, n_e: int, rng: np.random.Generator) -> Synapses:
         receivers, senders = wiring.random_links(
             n_e, min(1, self.ee_in_degree / max(n_e - 1, 1)), rng
         )
@@ -89,26 +90,9 @@ class Sorn(Node):
         return Footprint(network, 8 * (synapses + 3 * n_e) + count, self.noise_sd > 0)
 
 
-class Synapses(NamedTuple):
-    """The entries of W_EE, in order of receiver."""
-
-    receivers: IntArray
-    senders: IntArray
-    weights: FloatArray
-
-
 @attrs.define(eq=False, repr=False, slots=False)
-class SornNetwork(Network):
-    """Matrices are [receiver, sender]."""
-
+class SornNetwork(SornWiring, Network):
     node: Sorn
-    synapses: Synapses
-    w_ei: FloatArray
-    w_ie: FloatArray
-    w_input: FloatArray
-    readout: FloatArray
-    threshold_e: FloatArray
-    threshold_i: FloatArray
 
     def __attrs_post_init__(self) -> None:
         self.channels = self.w_input.shape[1]
@@ -128,7 +112,7 @@ class SornNetwork(Network):
     def _stepper(self) -> "Stepper":
         from brainlesslab.nodes.sorn_kernel import Stepper
 
-        return Stepper(self)
+        return Stepper(self, self.node.normalise)
 
     def start(self, trials: int) -> "State":
         return self._stepper.start(trials)
@@ -139,7 +123,14 @@ class SornNetwork(Network):
         return self.compiled_step(state, learning)(inputs, noise, self.readout.shape[1])
 
     def compiled_step(self, state: "State", learning: Learning) -> CompiledStep:
-        return self._stepper.step(state, learning)
+        from brainlesslab.nodes.sorn_kernel import Rules
+
+        node = self.node
+        etas = node.eta_stdp * learning.weights, node.eta_ip * learning.thresholds
+        immediate = node.inhibition == "immediate"
+        return self._stepper.step(
+            state, Rules(*etas, node.target_rate, node.noise_sd, node.normalise, immediate)
+        )
 
     def learned(self, state: "State") -> "SornNetwork":
         receivers, senders, _ = self.synapses

@@ -14,13 +14,13 @@ Work is cut short in four ways. None changes a sum by a bit, so a trial never de
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.compiled import kernel, part
-from brainlesslab.nodes.base import WIDTH, CompiledStep, Learning
+from brainlesslab._core.kernels import kernel, part
+from brainlesslab._core.types import Array, FloatArray
+from brainlesslab.nodes.base import WIDTH, CompiledStep
 from brainlesslab.nodes.lanes import (
     at_least,
     bits,
@@ -31,10 +31,7 @@ from brainlesslab.nodes.lanes import (
     spread,
     store,
 )
-from brainlesslab.nodes.wiring import offsets
-
-if TYPE_CHECKING:
-    from brainlesslab.nodes.sorn import SornNetwork
+from brainlesslab.nodes.wiring import SornWiring, offsets
 
 FAR = 2.0**200  # a row whose total strays this far from 1 is scaled back, exactly
 
@@ -91,16 +88,16 @@ class Scratch(NamedTuple):
 class Stepper:
     """A network laid out for the kernel."""
 
-    def __init__(self, network: SornNetwork) -> None:
-        self.node = network.node
-        self.count, (n_e, n_i) = network.readout.shape[1], network.w_ei.shape
+    def __init__(self, network: SornWiring, normalise: bool) -> None:
+        n_e, n_i = network.w_ei.shape
+        self.count = n_e + n_i
         receivers, senders, weights = network.synapses
         lengths = np.bincount(receivers, minlength=n_e)
         by_length = lengths.argsort(kind="stable")
         rows = by_length.argsort()[receivers]
         self.order = rows.astype(np.min_scalar_type(n_e)).argsort(kind="stable")
         totals = np.bincount(receivers, weights, n_e)
-        totals = np.where(self.node.normalise & (totals > 0), totals, 1)
+        totals = np.where(normalise & (totals > 0), totals, 1)
         self.values: FloatArray = np.concatenate(
             [totals, network.threshold_e, np.zeros(n_e), weights[self.order]]
         )
@@ -136,16 +133,7 @@ class Stepper:
         )
         return weights[self.order.argsort()], totals, thresholds
 
-    def step(self, state: State, learning: Learning) -> CompiledStep:
-        node = self.node
-        rules = Rules(
-            node.eta_stdp * learning.weights,
-            node.eta_ip * learning.thresholds,
-            node.target_rate,
-            node.noise_sd,
-            node.normalise,
-            node.inhibition == "immediate",
-        )
+    def step(self, state: State, rules: Rules) -> CompiledStep:
         return CompiledStep(_advance, (self.wiring, rules, state), np.int8)
 
 

@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import FloatArray
-from brainlesslab.compiled import kernel, part
+from brainlesslab._core.kernels import kernel, part
+from brainlesslab._core.types import FloatArray
 from brainlesslab.nodes.base import WIDTH
 from brainlesslab.nodes.lanes import load, side_by_side, spread, store
 from brainlesslab.nodes.links_kernel import received

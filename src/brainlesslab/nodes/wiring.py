@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab._core.types import Array, FloatArray, IntArray
 
 
 class Links(NamedTuple):
@@ -74,3 +75,24 @@ def normalised_rows(rows: int, columns: int, rng: np.random.Generator) -> FloatA
 def offsets(owners: IntArray, units: int) -> IntArray:
     """Where each unit's run begins, and the last ends, once `owners` is sorted."""
     return np.concatenate([[0], np.bincount(owners, minlength=units).cumsum()])
+
+
+class Synapses(NamedTuple):
+    """The entries of W_EE, in order of receiver."""
+
+    receivers: IntArray
+    senders: IntArray
+    weights: FloatArray
+
+
+@attrs.define(eq=False, repr=False, slots=False)
+class SornWiring:
+    """A SORN's arrays. Matrices are [receiver, sender]."""
+
+    synapses: Synapses
+    w_ei: FloatArray
+    w_ie: FloatArray
+    w_input: FloatArray
+    readout: FloatArray
+    threshold_e: FloatArray
+    threshold_i: FloatArray

@@ -3,29 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import attrs
-
 from brainlesslab import checks
 from brainlesslab.errors import SpecError
 from brainlesslab.protocol.plan import Plan, ablate, changed, compare, profile, sweep
 from brainlesslab.protocol.specs import CompositionSpec, EvaluationSpec, Target
 
 PLAN_KEYS = ("composition", "targets", "compare", "sweep", "ablate", "evaluation")
-
-
-def plain(value: Any) -> Any:
-    """A spec as dicts, lists and scalars, with every default written out but for None."""
-    if isinstance(value, str | int | float):
-        return value
-    if attrs.has(type(value)):
-        value = {
-            field.name: getattr(value, field.name)
-            for field in attrs.fields(type(value))
-            if field.eq
-        }
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items() if item is not None}
-    return [plain(item) for item in value] if isinstance(value, tuple) else value
 
 
 def plan_from(document: Mapping[str, Any]) -> Plan:
@@ -81,7 +64,7 @@ def _flattened(value: object) -> dict[str, Any]:
     for key, item in checks.table("this section", value).items():
         nested = isinstance(item, Mapping) and not {"kind", "verb"} & set(item)
         entries = {f"{key}.{name}": own for name, own in item.items()} if nested else {key: item}
-        for name in entries.keys() & flat.keys():
-            raise SpecError(f"{name} is given twice.")
+        if twice := entries.keys() & flat.keys():
+            raise SpecError(f"{min(twice)} is given twice.")
         flat |= entries
     return flat

@@ -11,10 +11,11 @@ import tomli_w
 from brainlesslab import checks
 from brainlesslab._core.files import Output, path_named
 from brainlesslab.errors import SpecError
-from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES, DecoderSpec
-from brainlesslab.protocol.documents import PLAN_KEYS, plain, plan_from
+from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES, DecoderSpec
+from brainlesslab.protocol.documents import PLAN_KEYS, plan_from
 from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.specs import ExecutionSpec
+from brainlesslab.protocol.stored import plain
 
 MAX_FILE_BYTES = 16 * 2**20
 

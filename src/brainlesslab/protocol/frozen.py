@@ -47,3 +47,12 @@ def frozen_setting(name: str, value: Any) -> Any:
 def digest(document: object) -> str:
     """The SHA-256 of plain data, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(document, sort_keys=True).encode()).hexdigest()
+
+
+def spelt(value: Any) -> str:
+    """A setting as it appears in a target's ID."""
+    if isinstance(value, tuple):
+        return "+".join(map(spelt, value)) or "none"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

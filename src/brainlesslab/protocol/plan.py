@@ -8,12 +8,12 @@ from typing import Any
 import attrs
 
 from brainlesslab import checks
+from brainlesslab._core.registry import Component, Registry
 from brainlesslab.checks import option
-from brainlesslab.components import Component, Registry
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError, SpecError, unknown_name
 from brainlesslab.nodes import NODES
-from brainlesslab.protocol.frozen import FrozenMap
+from brainlesslab.protocol.frozen import FrozenMap, spelt
 from brainlesslab.protocol.specs import (
     CompositionSpec,
     EvaluationSpec,
@@ -113,15 +113,6 @@ def as_number(value: Any) -> float | None:
     return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
-def spelt(value: Any) -> str:
-    """A setting as it appears in a target's ID."""
-    if isinstance(value, tuple):
-        return "+".join(map(spelt, value)) or "none"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
-
-
 def changed(target: Target, changes: Mapping[str, Any]) -> Target:
     """`target` with other values for settings such as "count", "task.delays" or "controller"."""
     changes = {key.removeprefix("evaluation."): value for key, value in changes.items()}
@@ -141,10 +132,10 @@ def changed(target: Target, changes: Mapping[str, Any]) -> Target:
     node = NodeSpec(base.node.definition, under("node."))
     task = TaskSpec(base.task.definition, under("task."))
     own = among(_TARGET_KEYS)
-    for key in changes:
+    if changes:
         valid = [*_COMPOSITION_KEYS, *_TARGET_KEYS]
         valid += [f"task.{name}" for name in task.options] + [f"node.{n}" for n in node.parameters]
-        raise SpecError(unknown_name("setting", key, valid))
+        raise SpecError(unknown_name("setting", next(iter(changes)), valid))
     return attrs.evolve(target, composition=attrs.evolve(base, node=node, task=task), **own)
 
 
@@ -211,8 +202,10 @@ def sweep(
     }
     _within_limit(len(start.targets) * math.prod(map(len, grid.values())))
     keys = [key.removeprefix("evaluation.") for key in grid]
-    for key in start.differences().keys() & keys:
-        raise SpecError(f"the targets already differ in {key}, and sweeping it would undo that.")
+    if undone := start.differences().keys() & keys:
+        raise SpecError(
+            f"the targets already differ in {min(undone)}, and sweeping it would undo that."
+        )
 
     def cell(name: str, values: Sequence[Any]) -> tuple[list[str], Target]:
         target = changed(start.targets[name], dict(zip(grid, values, strict=True)))

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
+from brainlesslab._core.types import Array, FloatArray
 
 STEP = np.uint64(0x9E3779B97F4A7C15)
 
@@ -21,7 +21,7 @@ class Stream(IntEnum):
     NOISE = 2
     DEVELOPMENT = 3
     CONTROL = 4
-    SHUFFLE = 5
+    INTERVENTION = 5
 
 
 def mix(key: Any) -> Any:

@@ -1,30 +1,42 @@
 """The specs: frozen, hashable and checked on construction."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import attrs
+import numpy as np
 
 from brainlesslab import checks
-from brainlesslab.analysis.parallel import MAX_THREADS
+from brainlesslab._core.registry import Component, Registry
+from brainlesslab._core.scheduler import MAX_THREADS
 from brainlesslab.checks import choice, option, optional, real, whole
-from brainlesslab.components import Component, Registry
 from brainlesslab.errors import SpecError
 from brainlesslab.nodes import NODES
-from brainlesslab.protocol.frozen import FrozenMap, frozen_setting
+from brainlesslab.nodes.base import Node
+from brainlesslab.protocol.frozen import FrozenMap, frozen_setting, spelt
+from brainlesslab.protocol.verbs import VERBS
 from brainlesslab.tasks import TASKS
+from brainlesslab.tasks.base import Task
 
 MAX_SEED = 2**63 - 1  # the largest integer in TOML
 MAX_DEVELOPMENT_TRIALS = 10**7
 NETWORK = "network"
-VERBS = ("freeze_weights", "freeze_thresholds", "freeze_plasticity", "blind_input", "shuffle_input")
 
 
 @attrs.frozen
 class Absent:
-    """Stands in for the node or task of a record whose package is not installed here."""
+    """Stands in for the node, task or verb of a record whose package is not installed here."""
 
     kind: str
+
+
+def installed(noun: str, definition: Any) -> Any:
+    if isinstance(definition, Absent):
+        raise SpecError(
+            f"the {noun} {definition.kind!r} is not installed here, so its recordings can be read "
+            "but it cannot be run."
+        )
+    return definition
 
 
 def _fields(
@@ -32,10 +44,12 @@ def _fields(
 ) -> tuple[str, FrozenMap[Any], Any]:
     """A spec's kind, its settings with every default filled in, and the object that they make."""
     given = checks.table(f"the {registry.noun}'s settings", {} if settings is None else settings)
-    made: Absent | Component = kind if isinstance(kind, Absent) else registry.make(kind, given)
-    values = given if isinstance(made, Absent) else made.settings()
+    definition: Absent | Component = (
+        kind if isinstance(kind, Absent) else registry.make(kind, given)
+    )
+    values = given if isinstance(definition, Absent) else definition.settings()
     frozen = {name: frozen_setting(name, value) for name, value in values.items()}
-    return made.kind, FrozenMap(frozen), made
+    return definition.kind, FrozenMap(frozen), definition
 
 
 @attrs.frozen(init=False)
@@ -110,20 +124,30 @@ class ExecutionSpec:
     memory_budget_bytes: int = option(512 * 2**20, "for simulation and recordings", whole, 1)
 
 
-@attrs.frozen
+@attrs.frozen(init=False)
 class Intervention:
-    """Acts from `tick` to the end of each recorded trial."""
+    """A verb, by name or as your own `Verb`, that acts from `tick` on in each recorded trial."""
 
-    verb: str = option(attrs.NOTHING, "what is done", choice, VERBS)
-    tick: int = option(0, "the first tick affected", whole)
+    verb: str
+    tick: int
+    settings: Mapping[str, Any]
+    definition: Any = attrs.field(eq=False, repr=False)
+
+    def __init__(self, verb: Any, tick: int = 0, **settings: Any) -> None:
+        kind, values, definition = _fields(VERBS, verb, settings)
+        self.__attrs_init__(kind, whole("tick", tick), values, definition)
 
     def __str__(self) -> str:
-        return f"{self.verb}@{self.tick}" if self.tick else self.verb
+        settings = "".join(f" {name}={spelt(value)}" for name, value in self.settings.items())
+        return self.verb + (f"@{self.tick}" if self.tick else "") + settings
 
 
 def _intervention(name: str, value: Any) -> Intervention:
     if isinstance(value, Mapping):
-        return checks.build(Intervention, value, name)
+        if "verb" not in value:
+            raise SpecError(f"{name}: verb is missing.")
+        with checks.within(name):
+            return Intervention(**value)
     return value if isinstance(value, Intervention) else Intervention(value)
 
 
@@ -159,6 +183,23 @@ class Target:
                     f"{task.kind} has only ticks 0 to {task.horizon - 1}, so it would never act."
                 )
 
-    def starts(self, *verbs: str) -> int | None:
-        """The first tick at which any of `verbs` acts."""
-        return min((each.tick for each in self.interventions if each.verb in verbs), default=None)
+    @property
+    def node(self) -> Node:
+        return cast(Node, installed("node", self.composition.node.definition))
+
+    @property
+    def task(self) -> Task:
+        return cast(Task, installed("task", self.composition.task.definition))
+
+    @property
+    def has_network(self) -> bool:
+        return self.controller == NETWORK
+
+    @property
+    def count(self) -> int:
+        """Units that emit activity. A control policy has one per effector."""
+        return self.composition.count if self.has_network else 2
+
+    @property
+    def activity_type(self) -> np.dtype[Any]:
+        return np.dtype(np.int8 if self.has_network and self.node.spiking else float)

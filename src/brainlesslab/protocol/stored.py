@@ -9,9 +9,15 @@ from typing import Any
 
 import attrs
 
-from brainlesslab.protocol.specs import NodeSpec, TaskSpec
+from brainlesslab.protocol.specs import Intervention, NodeSpec, TaskSpec
 
 NEW = object()  # in place of a record that is yet to be written
+EVERYTHING = object()  # in place of one that says every setting
+
+
+def plain(value: Any) -> Any:
+    """A spec as dicts, lists and scalars, with every default written out but for None."""
+    return stored_form(value, EVERYTHING)
 
 
 def stored_form(value: Any, like: Any = NEW) -> Any:
@@ -24,6 +30,10 @@ def stored_form(value: Any, like: Any = NEW) -> Any:
         key = "parameters" if isinstance(value, NodeSpec) else "options"
         settings = _settings(type(value.definition), getattr(value, key), _part(like, key))
         return {"kind": value.kind, key: settings}
+    if isinstance(value, Intervention):
+        return {"verb": value.verb, "tick": value.tick} | _settings(
+            type(value.definition), value.settings, like
+        )
     if attrs.has(type(value)):
         return _settings(type(value), attrs.asdict(value, recurse=False), like)
     if isinstance(value, Mapping):
@@ -45,7 +55,7 @@ def _settings(cls: type, values: Mapping[str, Any], like: Any) -> dict[str, Any]
     fields = attrs.fields_dict(cls)
 
     def is_unsaid(name: str, value: Any) -> bool:
-        if name not in fields or (like is not NEW and name in (like or ())):
+        if like is EVERYTHING or name not in fields or (like is not NEW and name in (like or ())):
             return False
         former = _formerly(fields[name])
         if former is attrs.NOTHING and like is not NEW:
@@ -72,6 +82,6 @@ def _default(field: "attrs.Attribute[Any]") -> Any:
 
 def _part(like: Any, key: str | int) -> Any:
     try:
-        return NEW if like is NEW else like[key]
+        return like if like is NEW or like is EVERYTHING else like[key]
     except (LookupError, TypeError):
         return NEW

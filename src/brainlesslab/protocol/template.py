@@ -6,11 +6,11 @@ from typing import Any
 
 import attrs
 
-from brainlesslab.components import Registry
+from brainlesslab._core.registry import Registry
 from brainlesslab.display.table import Table
 from brainlesslab.errors import SpecError
 from brainlesslab.nodes import NODES
-from brainlesslab.protocol.decoder import DecoderSpec
+from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.specs import (
     CompositionSpec,
     EvaluationSpec,
@@ -19,7 +19,6 @@ from brainlesslab.protocol.specs import (
     TaskSpec,
 )
 from brainlesslab.tasks import TASKS
-from brainlesslab.tasks.base import ClosedLoopTask
 
 STARTING_NOISE = 0.01
 
@@ -73,7 +72,7 @@ def _section(
 def template(task_kind: str, node_kind: str = "sorn") -> str:
     """A protocol file that runs as it is, with every setting and its meaning."""
     task, node = TaskSpec(task_kind), NodeSpec(node_kind)
-    probing = not isinstance(task.definition, ClosedLoopTask)
+    probing = bool(task.definition.point_names)
     parameters = dict(node.parameters)
     head = f"# {_headline(type(task.definition))}\n# Run this file with `brainlesslab run FILE`."
     if probing and "noise_sd" in parameters:
@@ -92,6 +91,10 @@ def template(task_kind: str, node_kind: str = "sorn") -> str:
             "evaluation", EvaluationSpec, {} if probing else {"blocks": 100, "trials_per_block": 1}
         ),
         _section("execution", ExecutionSpec, {} if probing else {"recording": "summary"}),
-        *([_section("decode", DecoderSpec)] if probing else []),
+        *(
+            [_section("decode", DecoderSpec, {"points": task.definition.point_names})]
+            if probing
+            else []
+        ),
     ]
     return "\n\n".join(sections) + "\n"

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array
+from brainlesslab._core.on_demand import OnDemand
+from brainlesslab._core.types import Array
 from brainlesslab.errors import DataError
-from brainlesslab.protocol.resolve import OnDemand
-from brainlesslab.protocol.specs import NETWORK
-from brainlesslab.recording.block import BlockRecording
-from brainlesslab.tasks.probe import POINTS
+from brainlesslab.simulate.block_recording import BlockRecording
 
 if TYPE_CHECKING:
     from brainlesslab.recording.result import Result
@@ -89,22 +89,20 @@ def unit_ids(count: int) -> tuple[int, ...]:
 
 
 class View(OnDemand[T]):
-    """A result's trials, each as `per_trial` objects. `decode` reads the arrays behind it instead."""
+    """A result's trials, each as some objects. `decode` reads the arrays behind it instead."""
 
-    def __init__(self, result: Result, per_trial: int, positions: Sequence[int]) -> None:
-        """`positions` are those of the targets to include."""
-        self.result, self._positions = result, positions
-        self._per_block = per_trial * result.plan.evaluation.trials_per_block
-        self._latest: tuple[int, BlockRecording] | None = None
-        super().__init__(len(positions) * result.plan.evaluation.blocks * self._per_block, self._at)
+    def __init__(self, result: Result, per_trial: Sequence[int]) -> None:
+        """`per_trial` has a number for each target."""
+        self.result, evaluation = result, result.plan.evaluation
+        self._per_block = [count * evaluation.trials_per_block for count in per_trial]
+        self._starts = [0, *accumulate(count * evaluation.blocks for count in self._per_block)]
+        self._block = lru_cache(1)(result.block)
+        super().__init__(self._starts[-1], self._at)
 
     def _at(self, index: int) -> T:
-        (number, within), latest = divmod(index, self._per_block), self._latest
-        if latest is None or latest[0] != number:
-            target, block_id = divmod(number, self.result.plan.evaluation.blocks)
-            target_id = self.result.targets[self._positions[target]].id
-            latest = self._latest = number, self.result.block(block_id, target_id)
-        return self._make(latest[1], within)
+        position = bisect(self._starts, index) - 1
+        block_id, within = divmod(index - self._starts[position], self._per_block[position])
+        return self._make(self._block(block_id, self.result.targets[position].id), within)
 
     def _make(self, block: BlockRecording, index: int) -> T:
         raise NotImplementedError
@@ -112,12 +110,12 @@ class View(OnDemand[T]):
 
 class Events(View[ProbeEvent]):
     def __init__(self, result: Result) -> None:
-        probes = [k for k, target in enumerate(result.targets) if not target.closed_loop]
-        super().__init__(result, len(POINTS), [] if result.recording == "summary" else probes)
+        kept = result.recording != "summary"
+        super().__init__(result, [len(target.points) * kept for target in result.targets])
 
     def _make(self, block: BlockRecording, index: int) -> ProbeEvent:
-        trial, point = index // len(POINTS), POINTS[index % len(POINTS)]
         target = self.result.target(block.target_id)
+        trial, point = index // len(target.points), target.points[index % len(target.points)]
         return ProbeEvent(
             target.id,
             target.task,
@@ -134,7 +132,7 @@ class Events(View[ProbeEvent]):
 
 class ProbeTrials(View[ProbeTrial]):
     def __init__(self, result: Result) -> None:
-        super().__init__(result, 1, range(len(result.targets)))
+        super().__init__(result, [1] * len(result.targets))
 
     def _make(self, block: BlockRecording, index: int) -> ProbeTrial:
         target = self.result.target(block.target_id)
@@ -158,5 +156,5 @@ class ProbeTrials(View[ProbeTrial]):
                 point: None if math.isnan(value) else value for point, value in ceilings.items()
             },
             tie=columns.get("tie", False),
-            control_policy=self.result.plan.targets[target.id].controller != NETWORK,
+            control_policy=not self.result.plan.targets[target.id].has_network,
         )

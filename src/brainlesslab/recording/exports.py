@@ -14,15 +14,15 @@ from numpy.lib import format as npy
 
 from brainlesslab import checks
 from brainlesslab._core.files import Output, path_named
-from brainlesslab.analysis.arrays import Array
+from brainlesslab._core.packing import SLAB_VALUES, Packed, as_stored, slabs
+from brainlesslab._core.types import Array
 from brainlesslab.errors import SpecError
-from brainlesslab.protocol.documents import plain
-from brainlesslab.protocol.resolve import ResolvedTarget
-from brainlesslab.recording.block import BlockRecording
-from brainlesslab.recording.packing import SLAB_VALUES, Packed, as_stored, slabs
+from brainlesslab.protocol.stored import plain
+from brainlesslab.recording.csv_export import write_csv
 from brainlesslab.recording.record import open_record
 from brainlesslab.recording.result import Result
-from brainlesslab.recording.tidy import write_csv
+from brainlesslab.simulate.block_recording import BlockRecording
+from brainlesslab.simulate.resolve import ResolvedTarget
 
 SPOOL_BYTES = 2**19  # per array; the rest waits on the disk
 

@@ -13,13 +13,14 @@ import attrs
 import numpy as np
 
 from brainlesslab import checks
+from brainlesslab._core import checksummed
 from brainlesslab._core.files import atomically
+from brainlesslab._core.registry import Registry
 from brainlesslab.errors import BudgetError, RecordError, SpecError
 from brainlesslab.nodes import NODES
 from brainlesslab.protocol.documents import plan_from
 from brainlesslab.protocol.frozen import digest
 from brainlesslab.protocol.plan import Plan
-from brainlesslab.protocol.resolve import MAX_BLOCKS, ResolvedPlan, ResolvedTarget, block_plan
 from brainlesslab.protocol.specs import (
     Absent,
     CompositionSpec,
@@ -31,14 +32,24 @@ from brainlesslab.protocol.specs import (
     TaskSpec,
 )
 from brainlesslab.protocol.stored import NEW, stored_form, with_former_values
-from brainlesslab.recording import sealed
+from brainlesslab.protocol.verbs import VERBS
+from brainlesslab.simulate.resolve import MAX_BLOCKS, ResolvedPlan, ResolvedTarget
 from brainlesslab.tasks import TASKS
 
 FORMAT_VERSION = 1
 SIMULATION_VERSION = 1  # raised by any change that gives a plan a different recording
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 64 * 2**20
-RESOLVED = ("task", "controller", "count", "horizon", "channels", "closed_loop", "score_range")
+RESOLVED = (
+    "task",
+    "controller",
+    "count",
+    "horizon",
+    "channels",
+    "closed_loop",
+    "score_range",
+    "point_names",
+)
 
 
 @cache
@@ -72,7 +83,7 @@ class Manifest:
 
     @cached_property
     def targets(self) -> tuple[ResolvedTarget, ...]:
-        return tuple(map(_target, self.described))
+        return tuple(ResolvedTarget(**target) for target in self.described)
 
     @property
     def blocks(self) -> int:
@@ -110,7 +121,7 @@ class Manifest:
             "the list of targets": [target.id for target in self.targets],
             **self._identity["plan"],
             # Signatures only restate the settings, in the words of one release.
-            "resolved": {t["id"]: {key: t[key] for key in RESOLVED} for t in self.described},
+            "resolved": {t["id"]: {key: t.get(key) for key in RESOLVED} for t in self.described},
         }
 
     def document(self) -> dict[str, Any]:
@@ -135,26 +146,30 @@ class Manifest:
 
     def rebuilt_plan(self) -> Plan:
         """A node or task that would not simulate here as it did then is `Absent`."""
-        same = self.simulation_version == SIMULATION_VERSION
         targets = {}
         for target in self.targets:
             own = with_former_values(Target, self.plan["targets"][target.id])
             composition = with_former_values(CompositionSpec, own["composition"])
             node, task = composition["node"], composition["task"]
-            composition["node"] = _spec(NodeSpec, NODES, node["kind"], node["parameters"], same)
-            composition["task"] = _spec(TaskSpec, TASKS, task["kind"], task["options"], same)
-            done = [with_former_values(Intervention, each) for each in own["interventions"]]
+            composition["node"] = NodeSpec(*self._known(NODES, node["kind"], node["parameters"]))
+            composition["task"] = TaskSpec(*self._known(TASKS, task["kind"], task["options"]))
+            done = list(map(self._intervention, own["interventions"]))
             targets[target.id] = own | {"composition": composition, "interventions": done}
         evaluation = with_former_values(EvaluationSpec, self.plan["evaluation"])
         return plan_from({"targets": targets, "evaluation": evaluation})
 
+    def _intervention(self, stored: Mapping[str, Any]) -> Intervention:
+        settings = {key: value for key, value in stored.items() if key not in ("verb", "tick")}
+        verb, settings = self._known(VERBS, stored["verb"], settings)
+        return Intervention(verb, stored["tick"], **settings)
 
-def _spec(cls: Any, registry: Any, kind: str, settings: Any, same_simulation: bool) -> Any:
-    checks.text("kind", kind)
-    if same_simulation:
-        with suppress(SpecError):
-            return cls(kind, with_former_values(registry.find(kind), settings))
-    return cls(Absent(kind), settings)
+    def _known(self, registry: Registry[Any], kind: str, settings: Any) -> tuple[Any, Any]:
+        """What to build a spec from: the definition as it is today, or else a stand-in."""
+        checks.text("kind", kind)
+        if self.simulation_version == SIMULATION_VERSION:
+            with suppress(SpecError):
+                return registry.make(kind, with_former_values(registry.find(kind), settings)), {}
+        return Absent(kind), settings
 
 
 def _differences(old: Any, new: Any, place: str) -> Iterator[str]:
@@ -181,7 +196,7 @@ def read_manifest(folder: Path) -> tuple[Manifest, Plan]:
             f"{folder} is not a record: there is no {path}. Give the folder that `run --out` or "
             "execute(record=...) wrote."
         )
-    with sealed.reading(path, "Restore it from a copy."):
+    with checksummed.reading(path, "Restore it from a copy."):
         if path.stat().st_size > MAX_MANIFEST_BYTES:
             raise ValueError(f"it is larger than the limit of {MAX_MANIFEST_BYTES:,} bytes")
         document = json.loads(path.read_bytes())
@@ -197,15 +212,10 @@ def read_manifest(folder: Path) -> tuple[Manifest, Plan]:
         )
         checks.whole("the number of blocks", len(manifest.targets) * manifest.blocks, 1, MAX_BLOCKS)
         plan = manifest.rebuilt_plan()
-        counts = [block_plan(plan, target_id, 0).count for target_id in plan.targets]
+        counts = [target.count for target in plan.targets.values()]
         if (
             counts != [t.count for t in manifest.targets]
             or document["record_id"] != manifest.record_id
         ):
             raise ValueError("it contradicts itself")
         return manifest, plan
-
-
-def _target(document: dict[str, Any]) -> ResolvedTarget:
-    low, high = document["score_range"]
-    return attrs.evolve(ResolvedTarget(**document), score_range=(low, high))

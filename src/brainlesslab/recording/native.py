@@ -1,34 +1,39 @@
 """Native scores and network health, summarised over blocks."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import FloatArray
-from brainlesslab.analysis.intervals import block_interval, difference_interval
-from brainlesslab.protocol.resolve import ResolvedTarget
-from brainlesslab.recording.block import BlockRecording
-
-PROBE_CHANCE = 0.5
-SUMMARY_COLUMNS = (
-    *("target_id", "blocks", "score", "low", "high", "chance", "lead_low", "lead_high"),
-    *("activity", "silent_fraction", "tie_fraction", "repeated"),
-)
+from brainlesslab._core.types import FloatArray
+from brainlesslab.analysis.stats.intervals import BlockScores
+from brainlesslab.protocol.specs import Absent
+from brainlesslab.simulate.block_recording import BlockRecording
+from brainlesslab.simulate.resolve import ResolvedTarget
+from brainlesslab.tasks.probe.task import ProbeTask
 
 
-def block_scores(block: BlockRecording, target: ResolvedTarget) -> dict[str, float]:
-    """A block's means. A further measure is averaged over the trials in which it is defined."""
-    columns = block.columns
-    values = {
-        "score": columns["native_score"],
-        "chance": columns["chance"] if target.closed_loop else np.array([PROBE_CHANCE]),
-        "activity": columns["activity"],
-        "silent_fraction": columns["activity"] == 0,
-    }
-    values |= block.variables if target.closed_loop else {"tie_fraction": columns["tie"]}
-    values["repeated"] = columns.get("repeated", np.zeros(1))
-    return {name: _defined_mean(column) for name, column in values.items()}
+def block_scores(blocks: Iterable[BlockRecording], task: Any) -> list[dict[str, float]]:
+    """Each block's means. Where chance was not measured, `task` knows it from all of their labels."""
+    rows, counts = [], Counter[int]()
+    for block in blocks:
+        columns = block.columns
+        values = {
+            "score": columns["native_score"],
+            "chance": columns.get("chance", np.zeros(0)),
+            "activity": columns["activity"],
+            "silent_fraction": columns["activity"] == 0,
+        }
+        if "label" in columns:
+            counts.update(columns["label"].tolist())
+        values |= {"tie_fraction": columns["tie"]} if counts else block.variables
+        values["repeated"] = columns.get("repeated", np.zeros(1))
+        rows.append({name: _defined_mean(column) for name, column in values.items()})
+    if not counts:
+        return rows
+    chance = (ProbeTask if isinstance(task, Absent) else task).chance(counts)
+    return [row | {"chance": chance} for row in rows]
 
 
 def _defined_mean(values: FloatArray) -> float:
@@ -36,24 +41,19 @@ def _defined_mean(values: FloatArray) -> float:
     return float(defined.mean()) if len(defined) else np.nan
 
 
-def summary_row(target: ResolvedTarget, blocks: Iterable[dict[str, float]]) -> dict[str, Any]:
-    rows = list(blocks)
-    columns = {name: np.array([row[name] for row in rows]) for name in rows[0]}
-    scores, chance, repeated = (columns.pop(name) for name in ("score", "chance", "repeated"))
-    worst, best = bounds = target.score_range
-    extreme = np.isin(scores, bounds)
-    # Probe trials that are copies of a few make a block's score all or nothing. A closed-loop block
-    # is often one trial, and a few of those at an extreme are just the tail of a spread of scores.
-    all_or_nothing = (
-        extreme.mean() >= 0.5 if target.closed_loop else extreme.any() or repeated.mean() > 0.5
-    )
-    row = {"target_id": target.id, "blocks": len(rows), "score": scores.mean()}
-    row["low"], row["high"] = block_interval(scores, bounds, bounds if all_or_nothing else None)
+def summary_row(
+    target: ResolvedTarget, blocks: Sequence[dict[str, float]], wired: bool = True
+) -> dict[str, Any]:
+    columns = {name: np.array([row[name] for row in blocks]) for name in blocks[0]}
+    values, chance, repeated = (columns.pop(name) for name in ("score", "chance", "repeated"))
+    bounds, measures_chance = target.score_range, not target.points
+    scores = BlockScores(values, bounds, None, repeated.mean(), wired, measures_chance)
+    row = {"target_id": target.id, "blocks": len(blocks), "score": values.mean()}
+    row["low"], row["high"] = scores.interval()
     row["chance"] = chance.mean()
-    if target.closed_loop:
-        # Measured chance has an error of its own, so the score's interval cannot judge the gap.
-        span = best - worst
-        row["lead_low"], row["lead_high"] = difference_interval(
-            scores - chance, (-span, span), span if all_or_nothing else None
-        )
+    if (
+        measures_chance
+    ):  # which has an error of its own, so the score's interval cannot judge the gap
+        random = BlockScores(chance, bounds, wired=False)
+        row["lead_low"], row["lead_high"] = scores.difference_interval(random)
     return row | {name: _defined_mean(values) for name, values in columns.items()}

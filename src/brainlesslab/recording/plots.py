@@ -1,22 +1,26 @@
 """Figures of a result."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array
+from brainlesslab._core.types import Array, Axes
 from brainlesslab.display import scores
 from brainlesslab.display.plots import COLOURS, GREY, axes, label
 from brainlesslab.display.scores import Estimate
 from brainlesslab.errors import DataError, RecordError
-from brainlesslab.protocol.plan import Plan, as_number, spelt
-from brainlesslab.protocol.resolve import block_plan
-from brainlesslab.recording.result import Result
-from brainlesslab.tasks.probe import ProbeTask
+from brainlesslab.protocol.frozen import spelt
+from brainlesslab.protocol.plan import Plan, as_number
+from brainlesslab.simulate.batch import routing_at
+from brainlesslab.simulate.block_plan import block_plan
+from brainlesslab.tasks.probe.task import ProbeTask
+
+if TYPE_CHECKING:
+    from brainlesslab.recording.result import Result
 
 MOST_TICKS = 2000  # of an example trial
 
@@ -60,9 +64,7 @@ def plot_along(
     for name, own in estimates.items():
         on_axis = f"{axis.split('.')[-1]}={spelt(values[name])}"
         parts = [part for part in name.split(",") if part != on_axis]
-        if on_axis not in name.split(
-            ","
-        ):  # named by hand, so its settings say which curve it is on
+        if on_axis not in name.split(","):  # named by the user, so its settings place it
             parts = [f"{k.split('.')[-1]}={spelt(each[name])}" for k, each in differences.items()]
         members.setdefault(", ".join(parts) or scores.mean_label([own]), []).append(name)
     curves = {key: {places[name]: estimates[name] for name in own} for key, own in members.items()}
@@ -86,9 +88,9 @@ def plot_trial(
     target = result.target(target_id)
     block, planned = result.block(block_id, target.id), block_plan(result.plan, target.id, block_id)
     ids = np.array([checks.whole("trial_id", trial_id, 0, block.trials - 1)])
-    task = planned.task
-    if not isinstance(task, ProbeTask):
+    if not target.points:
         raise DataError(f"{target.task} is closed-loop, so it has no stimulus fixed in advance.")
+    task = cast(ProbeTask, planned.target.task)
     start, end = (int(block.columns[name][trial_id]) for name in ("response_start", "response_end"))
     stimulus = task.trials(planned.uniforms(ids)).stimuli[:, : min(end, MOST_TICKS)]
     if result.recording == "trajectory":
@@ -96,17 +98,16 @@ def plot_trial(
     else:
         [activity] = planned.batch(planned.network(trial_id), ids).advance(stimulus)
         recorded = block.columns["activity"][trial_id]
-        if end <= MOST_TICKS and not np.isclose(
-            np.abs(activity[start:].sum(0)).mean() / (end - start), recorded
+        first, last = (int(ticks[trial_id]) for ticks in block.window(task.answer_point))
+        if last <= MOST_TICKS and not np.isclose(
+            np.abs(activity[first:last].mean(0)).mean(), recorded
         ):
             raise RecordError(
                 "this installation does not reproduce the recorded trial, so it is not drawn."
             )
-    received, conditions = stimulus[0].copy(), planned.conditions()
-    if (orders := planned.channel_orders(ids)) is not None:
-        received[conditions.shuffle_input :] = received[conditions.shuffle_input :, orders[0]]
-    received[conditions.blind_input :] = 0
-    ax = _raster(received, activity, task.channel_names, ax)
+    done, shown = planned.interventions(ids), range(stimulus.shape[1])
+    received = [routing_at(tick, 1.0, done).received(stimulus[:, [tick]])[0, 0] for tick in shown]
+    ax = _raster(np.array(received), activity, task.channel_names, ax)
     for tick in (block.columns["cue_end"][trial_id], start):
         if tick <= len(activity):
             ax.axvline(tick, color=GREY, linewidth=0.7, linestyle="--")
@@ -117,6 +118,8 @@ def _raster(
     stimulus: Array, activity: Array, channel_names: Sequence[str], ax: Axes | None
 ) -> Axes:
     """The input channels above the units, on one time axis."""
+    from matplotlib.colors import ListedColormap
+
     ax = axes(ax, (5.6, 4.2))
     (ticks, count), channels = activity.shape, len(channel_names)
     band = 0.07 * count

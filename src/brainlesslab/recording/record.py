@@ -10,17 +10,17 @@ from typing import Any
 import attrs
 
 from brainlesslab import checks
+from brainlesslab._core import checksummed
 from brainlesslab._core.files import path_named
-from brainlesslab.analysis.arrays import Array
+from brainlesslab._core.on_demand import OnDemand
+from brainlesslab._core.packing import Packed, Unpacking, pack, room_for
+from brainlesslab._core.types import Array
 from brainlesslab.display.table import Table
 from brainlesslab.errors import RecordError, listed
 from brainlesslab.protocol.plan import Plan
-from brainlesslab.protocol.resolve import OnDemand
-from brainlesslab.recording import sealed
-from brainlesslab.recording.block import BlockRecording
 from brainlesslab.recording.manifest import FORMAT_VERSION, Manifest, check_format, read_manifest
-from brainlesslab.recording.packing import Packed, Unpacking, pack, room_for
 from brainlesslab.recording.result import Result
+from brainlesslab.simulate.block_recording import BlockRecording
 
 BLOCKS = "blocks"
 GROUPS = ("columns", "variables", "ceilings", "totals", "traces")
@@ -41,7 +41,7 @@ def block_files(folder: Path) -> set[str]:
     return {path.name for path in (folder / BLOCKS).glob("*.msgpack") if path.is_file()}
 
 
-def block_file(block: BlockRecording, record_id: str) -> Iterator[sealed.Piece]:
+def block_file(block: BlockRecording, record_id: str) -> Iterator[checksummed.Piece]:
     """A block's file. It holds no time and no host, so that every run gives the same bytes."""
     head = {
         "format_version": FORMAT_VERSION,
@@ -53,7 +53,9 @@ def block_file(block: BlockRecording, record_id: str) -> Iterator[sealed.Piece]:
         group: {name: pack(array) for name, array in getattr(block, group).items()}
         for group in GROUPS
     }
-    return sealed.sealed([head, groups], 2, in_pieces=block.nbytes > sealed.SMALL_FILE_BYTES)
+    return checksummed.pieces(
+        [head, groups], 2, in_pieces=block.nbytes > checksummed.SMALL_FILE_BYTES
+    )
 
 
 def check_owner(path: Path, head: Mapping[str, Any], manifest: Manifest, advice: str) -> None:
@@ -70,8 +72,8 @@ class StoredBlock(BlockRecording):
 
 def read_block(folder: Path, manifest: Manifest, position: int, block_id: int) -> BlockRecording:
     path, target = folder / BLOCKS / block_name(position, block_id), manifest.targets[position]
-    with sealed.reading(path, RESUME):
-        items = sealed.unsealed(path, lazily=True)
+    with checksummed.reading(path, RESUME):
+        items = checksummed.items(path, lazily=True)
         head = next(items)
         check_owner(path, head, manifest, RESUME)
         if (head["target_id"], head["block_id"]) != (target.id, block_id):
@@ -81,7 +83,7 @@ def read_block(folder: Path, manifest: Manifest, position: int, block_id: int) -
         arrays = [array for group in groups for array in group.values()]
         if sum(array.nbytes for array in arrays) > room_for(path.stat().st_size):
             raise ValueError("it claims more data than a file of its size can hold")
-        has_totals = manifest.recording != "summary" and not target.closed_loop
+        has_totals = manifest.recording != "summary" and target.points
         if {array.shape for array in groups[0].values()} != {(manifest.trials,)} or (
             has_totals
             and {a.shape for a in groups[3].values()} != {(manifest.trials, target.count)}

@@ -5,27 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import attrs
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array
+from brainlesslab._core.types import Array, Axes, DataFrame
+from brainlesslab.analysis.data.dataset import Dataset
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError, unknown_name
+from brainlesslab.nodes.base import Network
 from brainlesslab.protocol.plan import Plan
-from brainlesslab.protocol.resolve import ResolvedTarget, block_plan
 from brainlesslab.protocol.specs import Absent
-from brainlesslab.recording.block import BlockRecording
+from brainlesslab.recording import plots
 from brainlesslab.recording.events import Events, ProbeTrials, unit_ids
 from brainlesslab.recording.native import block_scores, summary_row
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
-
-    from brainlesslab.analysis.dataset import Dataset
-    from brainlesslab.nodes.base import Network
+from brainlesslab.simulate.block_plan import block_plan
+from brainlesslab.simulate.block_recording import BlockRecording
+from brainlesslab.simulate.resolve import ResolvedTarget
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
@@ -40,7 +36,7 @@ class Result(Tabular):
 
     @property
     def events(self) -> Events:
-        """Each trial's three `ProbeEvent`s, by target, block, trial and point."""
+        """Each trial's `ProbeEvent`s, by target, block, trial and point."""
         return Events(self)
 
     @property
@@ -70,7 +66,7 @@ class Result(Tabular):
         """Raise RecordError, before any work, if this is a record that lacks blocks."""
 
     def require_probes(self, target: ResolvedTarget) -> None:
-        if target.closed_loop:
+        if not target.points:
             raise DataError(
                 f"{target.task} is a closed-loop task: its input depends on the network's own actions, "
                 "so it has no labelled points to decode. Read its native scores from summary()."
@@ -101,8 +97,6 @@ class Result(Tabular):
         self, point: str, block_id: int, target_id: str | None = None, label: str | None = None
     ) -> Dataset:
         """A block's features at one point, labelled by the answer or by the task variable `label`."""
-        from brainlesslab.analysis.dataset import Dataset
-
         target = self.target(target_id)
         self.require_probes(target)
         if self.plan.evaluation.construction_scope == "trial":
@@ -110,14 +104,14 @@ class Result(Tabular):
         block, planned = self.block(block_id, target.id), block_plan(self.plan, target.id, block_id)
         composition = planned.target.composition
         absent = Absent in map(type, (composition.node.definition, composition.task.definition))
-        network = None if absent else planned.network()
+        network = None if absent else planned.undeveloped()
         return Dataset(
             block.features(point)[:],
             block.labels(label),
             kind="classes",
             episodes="independent",
             feature_ids=unit_ids(target.count),
-            adjacency=network.adjacency() if network else None,
+            adjacency=planned.adjacency if network else None,
             unit_types=network.unit_types() if network else None,
             variables={"label": block.labels(None), **block.variables},
         )
@@ -133,34 +127,33 @@ class Result(Tabular):
     def block_scores(self) -> dict[str, list[dict[str, float]]]:
         """By target, each block's native score and health."""
         self.require_complete()
-        scores: dict[str, list[dict[str, float]]] = {target.id: [] for target in self.targets}
-        for block in self.blocks:
-            scores[block.target_id].append(block_scores(block, self.target(block.target_id)))
-        return scores
+        return {
+            name: block_scores(self.blocks_of(name), target.composition.task.definition)
+            for name, target in self.plan.targets.items()
+        }
 
     def tables(self) -> list[Table]:
-        rows = [summary_row(target, self.block_scores[target.id]) for target in self.targets]
+        rows = [
+            summary_row(self.target(name), scores, self.plan.targets[name].has_network)
+            for name, scores in self.block_scores.items()
+        ]
         lead = "chance: the random policy on the same worlds. lead: score minus chance, block by block."
-        notes = [lead] * any(target.closed_loop for target in self.targets)
+        notes = [lead] * any("lead_low" in row for row in rows)
         return [
             Table.of_rows("native", rows, "Native scores, with 95% intervals over blocks", notes)
         ]
 
-    def summary(self) -> pd.DataFrame:
+    def summary(self) -> DataFrame:
         """A row per target: its own score with a 95% interval over blocks, and its health."""
         return self.to_frame()
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each block's native score, with the mean, its interval and chance."""
-        from brainlesslab.recording.plots import plot_native
-
-        return plot_native(self, ax)
+        return plots.plot_native(self, ax)
 
     def plot_curve(self, axis: str | None = None, ax: Axes | None = None) -> Axes:
         """Native scores along a swept setting: by default the one with the most values."""
-        from brainlesslab.recording.plots import plot_native_curve
-
-        return plot_native_curve(self, axis, ax)
+        return plots.plot_native_curve(self, axis, ax)
 
     def plot_trial(
         self,
@@ -170,6 +163,4 @@ class Result(Tabular):
         ax: Axes | None = None,
     ) -> Axes:
         """A probe trial's stimulus and activity. It is replayed if its ticks were not kept."""
-        from brainlesslab.recording.plots import plot_trial
-
-        return plot_trial(self, trial_id, block_id, target_id, ax)
+        return plots.plot_trial(self, trial_id, block_id, target_id, ax)

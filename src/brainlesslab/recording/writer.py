@@ -11,11 +11,11 @@ from pathlib import Path
 
 import attrs
 
+from brainlesslab._core import checksummed
 from brainlesslab._core.files import atomically, clear_partials, sync_names
 from brainlesslab.errors import RecordError, listed
 from brainlesslab.protocol.cost import QUEUED_FILE_BYTES, QUEUED_FILES
-from brainlesslab.protocol.resolve import ResolvedPlan, block_plan
-from brainlesslab.recording import replay, sealed
+from brainlesslab.recording import replay
 from brainlesslab.recording.locking import LEASE, LOCK, locked
 from brainlesslab.recording.manifest import MANIFEST, Manifest, read_manifest, software
 from brainlesslab.recording.record import (
@@ -26,6 +26,8 @@ from brainlesslab.recording.record import (
     read_block,
     record_of,
 )
+from brainlesslab.simulate.block_plan import block_plan
+from brainlesslab.simulate.resolve import ResolvedPlan
 
 DAMAGED = "damaged"
 # What systems leave in a folder that is empty to its owner, besides hidden files.
@@ -144,7 +146,7 @@ def signed(record: Record) -> Record:
 
 
 @contextmanager
-def storing(folder: Path) -> Iterator[Callable[[str, Iterable[sealed.Piece]], None]]:
+def storing(folder: Path) -> Iterator[Callable[[str, Iterable[checksummed.Piece]], None]]:
     """A function that writes a named block file, from any thread.
 
     A small file is queued, so that the simulation need not wait for the disk. A large one is written
@@ -153,11 +155,11 @@ def storing(folder: Path) -> Iterator[Callable[[str, Iterable[sealed.Piece]], No
     queue: deque[Future[None]] = deque()
     lock = threading.Lock()
 
-    def write(name: str, pieces: Iterable[sealed.Piece]) -> None:
+    def write(name: str, pieces: Iterable[checksummed.Piece]) -> None:
         with atomically(folder / BLOCKS / name) as file:
             file.writelines(pieces)
 
-    def store(name: str, pieces: Iterable[sealed.Piece]) -> None:
+    def store(name: str, pieces: Iterable[checksummed.Piece]) -> None:
         pieces = list(pieces)
         if sum(map(len, pieces)) > QUEUED_FILE_BYTES:
             write(name, pieces)

@@ -1,15 +1,14 @@
 """The figure of one trial of a closed-loop task."""
 
 import numpy as np
-from matplotlib.axes import Axes
 
+from brainlesslab._core.types import Axes
 from brainlesslab.display.plots import COLOURS, axes, label
-from brainlesslab.engine.closed_loop import played
 from brainlesslab.errors import DataError
-from brainlesslab.protocol.resolve import block_plan
 from brainlesslab.protocol.specs import Absent
 from brainlesslab.recording.result import Result
-from brainlesslab.tasks.base import ClosedLoopTask
+from brainlesslab.simulate.block_plan import block_plan
+from brainlesslab.simulate.closed_loop import played
 
 
 def plot_behaviour(
@@ -20,12 +19,12 @@ def plot_behaviour(
     None if its node or task is not installed, or has changed so that the score does not repeat.
     """
     target = result.target(target_id)
-    if not target.closed_loop:
+    if target.points:
         raise DataError(f"{target.task} is a probe task, so there is no behaviour to draw.")
     block, first = block_plan(result.plan, target.id, 0), np.arange(1)
     composition = block.target.composition
     task, node = composition.task.definition, composition.node.definition
-    if not isinstance(task, ClosedLoopTask) or (block.has_network and isinstance(node, Absent)):
+    if isinstance(task, Absent) or (block.target.has_network and isinstance(node, Absent)):
         return None
     measures = played(task, block.uniforms(first), block.batch(block.network(), first))
     recorded = result.block(0, target.id).columns

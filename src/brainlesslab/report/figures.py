@@ -9,8 +9,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import matplotlib.style
-from matplotlib.axes import Axes
 
+from brainlesslab._core.types import Axes
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.plots import MOST_BLOCKS
 from brainlesslab.audit.time_course import TimeCourse
@@ -99,7 +99,7 @@ def sections(result: Result, audit: Audit | None, courses: list[Figure]) -> Iter
         yield Section("Over time", text, courses)
     examples = _examples(result)
     text = "The first trial of the first block."
-    if not all(result.target(name).closed_loop for name in examples):
+    if any(result.target(name).points for name in examples):
         text += " The input is shown as received. Dashed lines end the cue and start the response."
     trials = [drawn(name, partial(_plot_example, result, name)) for name in examples]
     yield Section("Example trials", text, trials)
@@ -132,9 +132,9 @@ def _examples(result: Result) -> list[str]:
 
 
 def _plot_example(result: Result, target_id: str) -> Axes | None:
-    if result.target(target_id).closed_loop:
-        return plot_behaviour(result, target_id)
-    return result.plot_trial(target_id=target_id)
+    if result.target(target_id).points:
+        return result.plot_trial(target_id=target_id)
+    return plot_behaviour(result, target_id)
 
 
 def _plot_units(result: Result, target_id: str, point: str, audit: Audit) -> Axes:

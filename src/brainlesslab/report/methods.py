@@ -5,8 +5,9 @@ from typing import Any
 
 from brainlesslab.audit.audit import Audit
 from brainlesslab.errors import listed
-from brainlesslab.protocol.plan import Plan, spelt
-from brainlesslab.protocol.specs import NETWORK
+from brainlesslab.protocol.frozen import spelt
+from brainlesslab.protocol.plan import Plan
+from brainlesslab.protocol.specs import NETWORK, Intervention
 from brainlesslab.recording.result import Result
 
 NODE_NAMES = {
@@ -92,7 +93,9 @@ def _simulation(plan: Plan) -> list[str]:
             f"In {names}, each network first ran {count:,} unrecorded trials with no reset."
         )
     for interventions, names in _targets_by(settings, "interventions").items():
-        done = " and ".join(f"{each.verb} from tick {each.tick}" for each in interventions)
+        done = " and ".join(
+            f"{each.verb}{_settings(each)} from tick {each.tick}" for each in interventions
+        )
         sentences.append(f"In {names}, every recorded trial had {done}.")
     many = len(settings) > 1
     blocks = f"{evaluation.blocks:,} block{'s' * (evaluation.blocks > 1)}"
@@ -108,6 +111,11 @@ def _simulation(plan: Plan) -> list[str]:
             f"{listed(plan.differences(), 50) or 'name alone'}; the protocol gives each one's values."
         )
     return sentences
+
+
+def _settings(intervention: Intervention) -> str:
+    text = ", ".join(f"{key} {_values([value])}" for key, value in intervention.settings.items())
+    return text and f" ({text})"
 
 
 def _targets_by(

@@ -10,20 +10,20 @@ import tomli_w
 
 from brainlesslab import checks
 from brainlesslab.audit.audit import Audit
-from brainlesslab.audit.decode import decode
+from brainlesslab.audit.audit_blocks import decode
 from brainlesslab.audit.over_time import decode_over_time
-from brainlesslab.audit.preflight import is_audited
 from brainlesslab.audit.storage import check_made_from, latest, read_audit, stored_audit
-from brainlesslab.audit.study import reference_of
 from brainlesslab.errors import BudgetError, DataError
-from brainlesslab.protocol.decoder import DECODE_BUDGET_BYTES
-from brainlesslab.protocol.documents import plain
+from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES
+from brainlesslab.protocol.stored import plain
 from brainlesslab.recording.manifest import software
 from brainlesslab.recording.record import Record, open_record
 from brainlesslab.recording.result import Result
 from brainlesslab.report import figures
 from brainlesslab.report.destination import default_path, report_file
 from brainlesslab.report.methods import methods
+from brainlesslab.simulate.resolve import has_events
+from brainlesslab.study.audits import reference_of
 
 MOST_GENERALISED_TICKS = 1000
 
@@ -54,7 +54,7 @@ def write_report(
     result.require_complete()
     reference = reference_of(result.plan, against)
     resources: dict[str, Any] = {"memory_budget_bytes": memory_budget_bytes, "threads": threads}
-    if audit is None and is_audited(result.targets, result.recording):
+    if audit is None and has_events(result.targets, result.recording):
         audit = _latest_audit(result, resources) or decode(result, **resources)
     if audit is not None:
         if not _covers(checks.instance("audit", audit, Audit), result):

@@ -1,16 +1,16 @@
 """The tasks: each file holds one task's options, trial generator and control policies."""
 
-from brainlesslab.components import Registry
+from brainlesslab._core.registry import Registry
 from brainlesslab.tasks.base import Task
-from brainlesslab.tasks.context_integration import ContextIntegration
-from brainlesslab.tasks.delayed_cue import DelayedCue
-from brainlesslab.tasks.delayed_xor import DelayedXor
-from brainlesslab.tasks.evidence_accumulation import EvidenceAccumulation
-from brainlesslab.tasks.pong import Pong
-from brainlesslab.tasks.recall_interference import RecallInterference
-from brainlesslab.tasks.reversal_adaptation import ReversalAdaptation
-from brainlesslab.tasks.temporal_order import TemporalOrder
-from brainlesslab.tasks.tracking import Tracking
+from brainlesslab.tasks.closed_loop.pong import Pong
+from brainlesslab.tasks.closed_loop.reversal_adaptation import ReversalAdaptation
+from brainlesslab.tasks.closed_loop.tracking import Tracking
+from brainlesslab.tasks.probe.context_integration import ContextIntegration
+from brainlesslab.tasks.probe.delayed_cue import DelayedCue
+from brainlesslab.tasks.probe.delayed_xor import DelayedXor
+from brainlesslab.tasks.probe.evidence_accumulation import EvidenceAccumulation
+from brainlesslab.tasks.probe.recall_interference import RecallInterference
+from brainlesslab.tasks.probe.temporal_order import TemporalOrder
 
 TASKS: Registry[Task] = Registry(
     Task,

@@ -155,7 +155,7 @@ def test_another_estimator_keeps_its_own_votes_and_its_search_gets_the_groups(pl
 def test_long_work_moves_to_processes_with_the_same_seeded_result(planted, monkeypatch):
     dataset, model = planted().dataset.columns(slice(6)), LinearSVC(dual=True, tol=1)
     expected = searchlight(model, dataset, 1, threads=1).map("auc")
-    monkeypatch.setattr("brainlesslab.analysis.schedule.LONG", 0)
+    monkeypatch.setattr("brainlesslab._core.scheduler.LONG_WORK", 0)
     assert (searchlight(model, dataset, 1, threads=2).map("auc") == expected).all()
 
 

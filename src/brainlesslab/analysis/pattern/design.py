@@ -1,60 +1,112 @@
-"""Which rows train and which are tested: the part of a run that every set of features shares."""
+"""A model with its folds: the part of a run that every set of features shares."""
 
 import warnings
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.utils.validation import has_fit_parameter
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.dataset import Dataset, labelled
-from brainlesslab.analysis.decoders import class_names
-from brainlesslab.analysis.folds import Fold, folds
-from brainlesslab.analysis.pattern.ledger import Ledger
+from brainlesslab._core.types import Array, Fold, IntArray
+from brainlesslab.analysis.data.dataset import Dataset, labelled
+from brainlesslab.analysis.decoding.cross_validation import Validation
+from brainlesslab.analysis.decoding.decoders import EstimatorDecoder
+from brainlesslab.analysis.decoding.estimators import final_step
+from brainlesslab.analysis.decoding.folds import folds
+from brainlesslab.analysis.decoding.ledger import Ledger
+from brainlesslab.analysis.decoding.metrics import METRICS, Predictions
+from brainlesslab.analysis.pattern.model import PatternModel
 from brainlesslab.analysis.pattern.settings import checked_weights
 from brainlesslab.errors import DataError, SpecError, listed
 
 
+class Outcome(NamedTuple):
+    """What one set of features gave. Beside the metrics, only what was asked for is kept."""
+
+    metrics: dict[str, float]
+    ledger: Ledger | None = None
+    fold_ledger: Ledger | None = None
+    fits: Sequence[Any] | None = None
+    refit: Any = None
+
+
+class Wanted(NamedTuple):
+    predictions: bool
+    fits: bool
+    refit: bool
+
+
 @attrs.frozen(eq=False)
 class Design:
-    """Each fold trains on rows of `dataset`, none of weight 0, and tests rows of `tested`."""
+    """No fold trains on a row of weight 0. A test set's rows follow the `own_rows` of the dataset."""
 
-    dataset: Dataset
-    tested: Dataset
+    decoder: EstimatorDecoder
     folds: list[Fold]
-    weights: FloatArray | None
-    entries: Ledger  # the fold ledger, before any prediction
-    labels: Array  # the dataset's, as an estimator sees them
-    names: Array  # the classes, as an estimator sees them
-
-    @property
-    def classes(self) -> Array | None:
-        return self.entries.classes
+    own_rows: int
+    wanted: Wanted
 
     def on(self, features: IntArray) -> "Design":
-        dataset = self.dataset.columns(features)
-        tested = dataset if self.tested is self.dataset else self.tested.columns(features)
-        return attrs.evolve(self, dataset=dataset, tested=tested)
+        return attrs.evolve(self, decoder=self.decoder.on(features))
 
-    def ledger(
-        self, prediction: Array, scores: FloatArray | None = None, probabilistic: bool = False
-    ) -> Ledger:
-        """The fold ledger of predictions for the test rows of each fold in turn."""
-        return attrs.evolve(
-            self.entries, prediction=prediction, scores=scores, probabilistic=probabilistic
+    @property
+    def chance(self) -> float | None:
+        labels, rows = self.decoder.labels, np.unique(np.concatenate([t for _, t in self.folds]))
+        tested = Predictions(labels, labels.coded[:, rows], labels.coded[:, rows])
+        return None if labels.classes is None else METRICS["classes"]["accuracy"].chance(tested)
+
+    def unseen(self) -> Array:
+        """The classes that a fold's training rows lack, once for each of its tested rows of them."""
+        y = self.decoder.dataset.labels
+        return np.concatenate([y[test][~np.isin(y[test], y[train])] for train, test in self.folds])
+
+    def outcome(self, validation: Validation) -> Outcome:
+        fits, weights = validation.fits, self.decoder.weights
+        ledgers = self._ledgers(validation.ledger, hasattr(fits[0], "predict_proba"))
+        metrics, models = ledgers[0].metrics(), [final_step(fit) for fit in fits]
+        if isinstance(models[0], PatternModel):
+            metrics["rank_mean"] = float(np.mean([model.rank_ for model in models]))
+            if models[0].n_selected_ is not None:
+                metrics["n_selected"] = float(np.mean([model.n_selected_ for model in models]))
+        rows = np.arange(self.own_rows) if weights is None else np.flatnonzero(weights)
+        pooled, by_fold = ledgers if self.wanted.predictions or self.wanted.fits else (None, None)
+        return Outcome(
+            metrics,
+            pooled,
+            by_fold,
+            fits if self.wanted.fits else None,
+            self.decoder.fit(rows) if self.wanted.refit else None,
         )
+
+    def outcomes(self, variants: Ledger) -> Iterator[Outcome]:
+        ledgers = self._ledgers(variants, probabilistic=False)
+        metrics = ledgers[0].metrics()
+        for k, values in enumerate(zip(*metrics.values(), strict=True)):
+            own: Any = [ledger.variant(k) for ledger in ledgers if self.wanted.predictions]
+            yield Outcome(dict(zip(metrics, values, strict=True)), *own)
+
+    def _ledgers(self, by_fold: Ledger, probabilistic: bool) -> tuple[Ledger, Ledger]:
+        rows = np.where(by_fold.row < self.own_rows, by_fold.row, by_fold.row - self.own_rows)
+        by_fold = attrs.evolve(by_fold, row=rows, probabilistic=probabilistic)
+        return by_fold.pooled(), by_fold
 
 
 def make_design(
-    dataset: Dataset, cv: Any, test: Dataset | None, weights: ArrayLike | None
+    model: Any,
+    dataset: Dataset,
+    cv: Any,
+    test: Dataset | None,
+    weights: ArrayLike | None,
+    seed: int,
+    wanted: Wanted,
 ) -> Design:
     if test is None:
-        pairs = folds(dataset, cv, every_class=False)
+        joined, pairs = dataset, folds(dataset, cv, every_class=False)
     else:
-        _check_external(dataset, cv, test)
-        pairs = [(np.arange(len(dataset)), np.arange(len(test)))]
+        joined = _with_test_set(dataset, cv, test)
+        pairs = [(np.arange(len(dataset)), np.arange(len(dataset), len(joined)))]
     counts = None
     if weights is not None:
         given = dataset.variable(weights) if isinstance(weights, str) else weights
@@ -62,39 +114,24 @@ def make_design(
         pairs = [(train[counts[train] > 0], held) for train, held in pairs]
         if not all(len(train) for train, _ in pairs):
             raise DataError("weights is zero for every training row of a fold. Weigh more rows.")
-    tested = dataset if test is None else test
-    classes, labels = None, dataset.labels
-    names: Array = np.empty(0)
-    if dataset.kind == "classes":
-        classes = np.union1d(dataset.classes, tested.classes)
-        names = class_names(classes)
-        labels = names[np.searchsorted(classes, labels)]
-
-    y = dataset.labels if classes is None else dataset.labels[:, None] == classes
-    means = [np.average(y[a], 0, None if counts is None else counts[a]) for a, _ in pairs]
-    rows, sizes = np.concatenate([held for _, held in pairs]), [len(held) for _, held in pairs]
-    fold, truth = np.arange(len(pairs)).repeat(sizes), tested.labels[rows]
-    entries = Ledger(rows, fold, truth, truth[:0], np.repeat(means, sizes, axis=0), classes)
-    _warn_of_unseen(entries)
-    return Design(dataset, tested, pairs, counts, entries, labels, names)
-
-
-def _warn_of_unseen(entries: Ledger) -> None:
-    if entries.classes is None:
-        return
-    unseen = entries.baseline[entries.truth[:, None] == entries.classes] == 0
-    if unseen.any():
+    decoder = EstimatorDecoder.of(joined, model, seed, weights=counts, detailed=True)
+    last = final_step(decoder.estimator)
+    if counts is not None and not has_fit_parameter(last, "sample_weight"):
+        raise SpecError(f"{type(last).__name__} takes no observation weights. Leave them out.")
+    design = Design(decoder, pairs, len(dataset), wanted)
+    if dataset.kind == "classes" and len(unseen := design.unseen()):
         warnings.warn(
-            f"{unseen.sum():,} tested rows count as errors, because their training rows lack their "
-            f"class: {listed(np.unique(entries.truth[unseen]))}.",
-            stacklevel=4,
+            f"{len(unseen):,} tested rows count as errors, because their training rows lack their "
+            f"class: {listed(np.unique(unseen))}.",
+            stacklevel=3,
         )
+    return design
 
 
-def _check_external(dataset: Dataset, cv: Any, test: Dataset) -> None:
+def _with_test_set(dataset: Dataset, cv: Any, test: Dataset) -> Dataset:
+    """Groups and episodes are read only in training, so the test set needs none."""
     labelled(dataset)
-    if not isinstance(test, Dataset):
-        raise checks.refusal("test", test, "a Dataset")
+    checks.instance("test", test, Dataset)
     if cv is not None:
         raise SpecError("cv and test are both given, but a test set replaces the folds. Give one.")
     if test.missing.any():
@@ -107,3 +144,5 @@ def _check_external(dataset: Dataset, cv: Any, test: Dataset) -> None:
         raise DataError(f"test must have labels of the dataset's kind ({dataset.kind}) and width.")
     if test.kind == "classes" and not set(test.classes.tolist()) & set(dataset.classes.tolist()):
         raise DataError("test has none of the dataset's classes. Name them alike in both.")
+    features = np.concatenate([dataset.features, test.features])
+    return dataset.replaced(features=features, labels=np.concatenate([dataset.labels, test.labels]))

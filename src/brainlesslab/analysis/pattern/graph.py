@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
+from brainlesslab._core.types import Array, BoolArray, FloatArray, IntArray
 from brainlesslab.analysis.pattern.spectra import spectral_norm
 from brainlesslab.errors import BudgetError, DataError
 

@@ -1,33 +1,29 @@
 """The pattern model as a scikit-learn estimator."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import check_cv
-from sklearn.utils import ClassifierTags, RegressorTags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.dataset import KINDS, MAX_CLASSES, Dataset
-from brainlesslab.analysis.estimators import OfKind
+from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.data.dataset import KINDS, MAX_CLASSES, Dataset
+from brainlesslab.analysis.decoding.estimators import KindPredictor
 from brainlesslab.analysis.pattern.graph import Laplacian, spatial_graph, undirected
 from brainlesslab.analysis.pattern.problem import LEAST_ROWS, Training, prepare
 from brainlesslab.analysis.pattern.settings import checked_settings, checked_weights
 from brainlesslab.analysis.pattern.tuning import Choice, inner_folds, tune
-from brainlesslab.errors import BudgetError, DataError, SpecError, unknown_name
+from brainlesslab.errors import BudgetError, DataError, SpecError, as_data_error, unknown_name
 
 TOLERANCE = 1e-9  # of the final solve
 
 
-class PatternModel(OfKind):
+class PatternModel(KindPredictor):
     """The forward model x = A C' z + noise, which classifies, decodes and encodes from one fit.
 
     z is the target, centred and whitened; C has orthonormal columns, so the patterns A carry all
@@ -110,11 +106,8 @@ class PatternModel(OfKind):
     ) -> Self:
         """Tuning keeps `groups` whole. A weight counts its row that many times."""
         settings = checked_settings(vars(self))
-        with _as_data_error():
-            plain = _is_plain(X) and _are_names(y) and np.shape(y) == np.shape(X)[:1]
-            x, labels = validate_data(
-                self, X, y, skip_check_array=plain, multi_output=True, ensure_all_finite=False
-            )
+        with as_data_error():
+            x, labels = validate_data(self, X, y, multi_output=True, ensure_all_finite=False)
             weights = checked_weights("sample_weight", sample_weight, len(x))
             targets = self._fit_targets(labels, weights)
         groups = None if groups is None else np.asarray(groups)
@@ -165,9 +158,8 @@ class PatternModel(OfKind):
             self.kind_ = "classes" if named else "continuous"
         counted, self._target_shape = weights > 0, labels.shape[1:]
         if self.kind_ == "classes":
-            if self.kind is None or not _are_names(labels):
-                labels = column_or_1d(labels, warn=True)
-                check_classification_targets(labels)
+            labels = column_or_1d(labels, warn=True)
+            check_classification_targets(labels)
             self.classes_ = np.unique(labels[counted])
         columns = len(self.classes_) if self.kind_ == "classes" else labels[0:1].size
         if columns > MAX_CLASSES:
@@ -191,10 +183,8 @@ class PatternModel(OfKind):
 
     def _prepared(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)
-        with _as_data_error():
-            x = validate_data(
-                self, X, reset=False, skip_check_array=_is_plain(X), ensure_all_finite=False
-            )
+        with as_data_error():
+            x = validate_data(self, X, reset=False, ensure_all_finite=False)
         prepared = self._problem.prepared(x)
         if not np.isfinite(prepared).all():
             raise DataError("X has NaN or infinite values in features that the model uses.")
@@ -207,6 +197,9 @@ class PatternModel(OfKind):
     def _kind(self) -> str | None:
         return self.kind if self.kind is not None else getattr(self, "kind_", None)
 
+    def is_regressor(self) -> bool:
+        return self._kind() == "continuous"
+
     def predict(self, X: ArrayLike) -> Array:
         """The most probable class of each row, or its decoded targets."""
         posterior = self._posterior(X)
@@ -214,7 +207,7 @@ class PatternModel(OfKind):
             return np.asarray(self.classes_[posterior.argmax(axis=1)])
         return posterior.reshape(len(posterior), *self._target_shape)
 
-    @available_if(lambda self: self._kind() != "continuous")  # type: ignore[untyped-decorator]
+    @available_if(lambda self: not self.is_regressor())  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> FloatArray:
         """(rows, classes), in the order of `classes_`."""
         return self._posterior(X)
@@ -229,7 +222,7 @@ class PatternModel(OfKind):
         """(rows, features): the activity expected for each class or target in `y`."""
         check_is_fitted(self)
         labels, targets = np.atleast_1d(y), self._problem.targets
-        with _as_data_error():
+        with as_data_error():
             matrix = self._target_matrix(labels)
         if self.kind_ == "classes" and not (known := matrix.any(axis=1)).all():
             raise DataError(
@@ -240,39 +233,8 @@ class PatternModel(OfKind):
         encoded = targets.whiten(matrix) @ self.loadings_ @ self.patterns_.T
         return np.asarray(encoded + self._problem.centre)
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy, or R squared when continuous."""
-        predicted = self.predict(X)
-        measure = accuracy_score if self.kind_ == "classes" else r2_score
-        return float(measure(y, predicted, sample_weight=sample_weight))
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.target_tags.required = True
-        if self._kind() == "continuous":
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-            tags.target_tags.multi_output = True
-        else:  # also while the kind is open: scikit-learn stratifies only a classifier's folds
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-            tags.no_validation = self._kind() is None  # then continuous targets are not refused
+        tags.input_tags.allow_nan = True
+        tags.no_validation = self._kind() is None  # then continuous targets are not refused
         return tags
-
-
-def _is_plain(x: object) -> bool:
-    """Whether `x` needs none of scikit-learn's conversions, which take longer than a small fit."""
-    return type(x) is np.ndarray and x.dtype == float and x.ndim == 2 and x.size > 0
-
-
-def _are_names(y: object) -> bool:
-    return type(y) is np.ndarray and y.dtype.kind in "biuU" and y.ndim == 1
-
-
-@contextmanager
-def _as_data_error() -> Iterator[None]:
-    """Raises scikit-learn's refusals as ours."""
-    try:
-        yield
-    except (SpecError, DataError):
-        raise
-    except ValueError as error:
-        raise DataError(str(error)) from error

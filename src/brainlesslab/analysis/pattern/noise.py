@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
-from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab._core.types import FloatArray
 from brainlesslab.analysis.pattern.spectra import leading_eigenpairs, spectral_norm
 
 NOISE_TYPES = ("diag_lowrank", "diag", "identity")

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from brainlesslab.analysis.arrays import Array, BoolArray, FloatArray, IntArray
+from brainlesslab._core.types import Array, BoolArray, FloatArray, IntArray
 from brainlesslab.analysis.pattern.graph import Laplacian
 from brainlesslab.analysis.pattern.noise import Noise, estimate_noise
 from brainlesslab.analysis.pattern.settings import Penalty, Settings

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import FloatArray, IntArray
-from brainlesslab.analysis.dataset import Dataset
-from brainlesslab.analysis.feature_map import MOST_LISTED, feature_columns, plot_map
-from brainlesslab.analysis.pattern.ledger import Ledger
-from brainlesslab.display.table import Table, Tabular
+from brainlesslab._core.types import Axes, DataFrame, FloatArray, IntArray
+from brainlesslab.analysis.data.dataset import Dataset
+from brainlesslab.analysis.data.feature_map import feature_columns, plot_map
+from brainlesslab.analysis.decoding.ledger import Ledger
+from brainlesslab.display.table import MOST_LISTED, Table, Tabular
 from brainlesslab.errors import SpecError
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -138,7 +134,7 @@ class SearchlightResult(RegionalResult):
             title = f"The best {len(order)} of {len(self.regions):,} centres"
         return [self._table("centres", title, order, feature_columns(self.dataset, order))]
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> DataFrame:
         """Every centre."""
         return self.tables(None)[0].to_frame()
 

@@ -1,29 +1,29 @@
 """Cross-validating a model on all features, in regions, or around every feature."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from functools import partial
-from itertools import chain
+from collections.abc import Iterator, Mapping
+from itertools import chain, compress
 from numbers import Real
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import FloatArray, IntArray
-from brainlesslab.analysis.dataset import Dataset, positions
-from brainlesslab.analysis.decoding import chance
-from brainlesslab.analysis.estimators import OfKind
-from brainlesslab.analysis.fitting import final_step
-from brainlesslab.analysis.parallel import thread_count
-from brainlesslab.analysis.pattern.design import Design, make_design
-from brainlesslab.analysis.pattern.evaluation import Evaluation, Outcome, scored
+from brainlesslab._core.scheduler import Workers, thread_count
+from brainlesslab._core.types import IntArray
+from brainlesslab.analysis.data.dataset import Dataset, positions
+from brainlesslab.analysis.decoding.cross_validation import cross_validate
+from brainlesslab.analysis.decoding.subset_ridge import (
+    SubsetRidge,
+    batches,
+    ridge_settings,
+    suitable,
+)
+from brainlesslab.analysis.pattern.design import Design, Outcome, Wanted, make_design
 from brainlesslab.analysis.pattern.graph import undirected, within_distance, within_steps
-from brainlesslab.analysis.pattern.local_ridge import LocalRidge
 from brainlesslab.analysis.pattern.model import PatternModel
 from brainlesslab.analysis.pattern.results import GlobalResult, RegionalResult, SearchlightResult
-from brainlesslab.analysis.schedule import THREADED, side_by_side
 from brainlesslab.display.progress import tracked
 from brainlesslab.errors import DataError, SpecError
 
@@ -31,21 +31,6 @@ Local = TypeVar("Local", bound=RegionalResult)
 
 FOLD_BYTES = 2**30  # of data in the folds that are fitted at once, when that is more than two
 CONSTANT = "every feature is constant, so there is nothing to decode from."
-
-
-class Wanted(NamedTuple):
-    """What to keep beside the metrics."""
-
-    return_predictions: bool
-    return_fits: bool
-    refit: bool
-
-    def of(self, outcome: Outcome) -> Outcome:
-        if self.return_fits:
-            return outcome
-        if self.return_predictions:
-            return outcome._replace(fits=None)
-        return Outcome(outcome.metrics, refit=outcome.refit)
 
 
 def run_global(
@@ -75,21 +60,16 @@ def run_global(
         refit: also tune and fit on every row.
         seed: for estimators that draw random numbers and have no seed of their own.
     """
-    design = make_design(dataset, cv, test, weights)
-    evaluation = Evaluation.of(model, design, seed)
+    wanted = Wanted(return_predictions, return_fits, refit)
+    design = make_design(model, dataset, cv, test, weights, seed, wanted)
     if not np.ptp(dataset.features, axis=0).any():
         raise DataError(CONSTANT)
     workers = min(thread_count(threads), max(2, FOLD_BYTES // dataset.features.nbytes))
-    count, threaded = len(design.folds), _threaded(evaluation, len(dataset.feature_ids))
-    tested = side_by_side(evaluation.test, design.folds, count, workers, threaded)
-    outcome = evaluation.outcome(list(tracked(tested, count, "Folds", progress)))
-    if refit:
-        outcome = outcome._replace(refit=evaluation.refit())
+    found = cross_validate(design.decoder, design.folds, threads=workers, progress=progress)
     strength = None
-    if isinstance(model, PatternModel) and outcome.fits:
-        strength = np.mean([np.linalg.norm(fit.patterns_, axis=1) for fit in outcome.fits], axis=0)
-    kept = Wanted(return_predictions, return_fits, refit).of(outcome)
-    return GlobalResult(dataset, _chance(design), strength, *kept)
+    if isinstance(model, PatternModel):
+        strength = np.mean([np.linalg.norm(fit.patterns_, axis=1) for fit in found.fits], axis=0)
+    return GlobalResult(dataset, design.chance, strength, *design.outcome(found))
 
 
 def run_regional(
@@ -112,10 +92,10 @@ def run_regional(
     `regions` maps names to masks or positions of features. Or it names each feature's region, as
     `dataset.unit_types` does, with NaN or "" for a feature that is in none.
     """
-    evaluation = Evaluation.of(model, make_design(dataset, cv, test, weights), seed)
-    members = _members(regions, len(dataset.feature_ids))
     wanted = Wanted(return_predictions, return_fits, refit)
-    return _run_local(RegionalResult, evaluation, members, wanted, threads, progress)
+    design = make_design(model, dataset, cv, test, weights, seed, wanted)
+    members = _members(regions, len(dataset.feature_ids))
+    return _run_local(RegionalResult, dataset, design, members, threads, progress)
 
 
 def searchlight(
@@ -139,7 +119,8 @@ def searchlight(
     `radius` is a distance in the units of the dataset's coordinates. With `graph`, an adjacency
     matrix, or in a dataset that has only an adjacency, it counts edges, in either direction.
     """
-    evaluation = Evaluation.of(model, make_design(dataset, cv, test, weights), seed)
+    wanted = Wanted(return_predictions, return_fits, refit)
+    design = make_design(model, dataset, cv, test, weights, seed, wanted)
     reach = checks.real("radius", radius, 0)
     if graph is None and dataset.coordinates is not None:
         members = within_distance(dataset.coordinates, reach)
@@ -152,9 +133,9 @@ def searchlight(
         members = within_steps(undirected(graph, len(dataset.feature_ids)), int(reach))
     else:
         raise checks.refusal("radius", radius, "a whole number of edges")
-    wanted = Wanted(return_predictions, return_fits, refit)
-    centres = dict(enumerate(members))
-    return _run_local(SearchlightResult, evaluation, centres, wanted, threads, progress)
+    return _run_local(
+        SearchlightResult, dataset, design, dict(enumerate(members)), threads, progress
+    )
 
 
 def _members(regions: Any, count: int) -> dict[Any, IntArray]:
@@ -177,67 +158,20 @@ def _members(regions: Any, count: int) -> dict[Any, IntArray]:
 
 def _run_local(
     result: type[Local],
-    evaluation: Evaluation,
+    dataset: Dataset,
+    design: Design,
     regions: Mapping[Any, IntArray],
-    wanted: Wanted,
     threads: int | None,
     progress: bool | None,
 ) -> Local:
-    design, sets = evaluation.design, list(regions.values())
-    varies = np.ptp(design.dataset.features, axis=0) > 0
-    live = {key: features for key, features in enumerate(sets) if varies[features].any()}
-    needs_fits = wanted.return_fits or wanted.refit
-    ridge = None if needs_fits else LocalRidge.matching(evaluation.fitter.estimator, design)
-    shared = {key: features for key, features in live.items() if ridge and ridge.suits(features)}
-    alone = {key: features for key, features in live.items() if key not in shared}
-    workers = thread_count(threads)
-    parts: list[Iterable[Outcome | str]] = []
-    if ridge and shared:
-
-        def together(batch: list[IntArray]) -> list[Outcome]:
-            return [wanted.of(scored(ledger)) for ledger in ridge.ledgers(batch)]
-
-        batches = list(ridge.batches(shared.values()))
-        parts.append(
-            chain.from_iterable(side_by_side(together, batches, len(batches), workers, True))
-        )
-    if alone:
-        threaded = _threaded(evaluation, sum(map(len, alone.values())) // len(alone))
-        jobs = map(evaluation.on, alone.values())
-        parts.append(side_by_side(partial(_attempt, wanted), jobs, len(alone), workers, threaded))
-    done = tracked(chain(*parts), len(live), "Regions", progress)
-    found = dict(zip([*shared, *alone], done, strict=True))
-    outcomes = {name: found.get(key, CONSTANT) for key, name in enumerate(regions)}
-    return _gathered(result, design, regions, outcomes)
-
-
-def _threaded(evaluation: Evaluation, features: int) -> bool:
-    large = features * len(evaluation.design.dataset) >= THREADED
-    return large and isinstance(final_step(evaluation.fitter.estimator), OfKind)
-
-
-def _attempt(wanted: Wanted, evaluation: Evaluation) -> Outcome | str:
-    """The outcome, or why these features gave none. Bad options are no fault of the features."""
-    try:
-        outcome = evaluation.outcome([evaluation.test(fold) for fold in evaluation.design.folds])
-        return wanted.of(outcome._replace(refit=evaluation.refit() if wanted.refit else None))
-    except SpecError:
-        raise
-    except (ValueError, ArithmeticError, RuntimeError) as error:
-        return " ".join(str(error).split()) or type(error).__name__
-
-
-def _gathered(
-    result: type[Local],
-    design: Design,
-    regions: Mapping[Any, IntArray],
-    outcomes: Mapping[Any, Outcome | str],
-) -> Local:
-    errors = {name: each for name, each in outcomes.items() if isinstance(each, str)}
-    good = {name: each for name, each in outcomes.items() if isinstance(each, Outcome)}
+    varies = np.ptp(dataset.features, axis=0) > 0
+    live = {name: features for name, features in regions.items() if varies[features].any()}
+    found = dict(tracked(_outcomes(design, live, Workers(threads)), len(live), "Regions", progress))
+    good = {name: found[name] for name in live if isinstance(found[name], Outcome)}
+    errors = {name: found.get(name, CONSTANT) for name in regions if name not in good}
     if not good:
         raise DataError(f"every region failed. The first: {next(iter(errors.values()))}")
-    metrics: dict[str, FloatArray] = {
+    metrics = {
         metric: np.array(
             [good[name].metrics[metric] if name in good else np.nan for name in regions]
         )
@@ -247,10 +181,44 @@ def _gathered(
         {name: part for name, each in good.items() if (part := getattr(each, field)) is not None}
         for field in ("ledger", "fold_ledger", "fits", "refit")
     ]
-    return result(design.dataset, _chance(design), regions, metrics, errors, *kept)
+    return result(dataset, design.chance, regions, metrics, errors, *kept)
 
 
-def _chance(design: Design) -> float | None:
-    if design.classes is None:
-        return None
-    return chance(design.tested.labels[np.unique(design.entries.row)], "classes")
+def _outcomes(
+    design: Design, regions: dict[Any, IntArray], workers: Workers
+) -> Iterator[tuple[Any, Any]]:
+    """Regions that ridge can solve together come first, and then each of the others."""
+    decoder, rows = design.decoder, len(design.decoder.dataset)
+    settings = ridge_settings(decoder.estimator)
+    lacks_class = decoder.labels.classes is not None and any(
+        len(np.unique(decoder.labels.coded[0, train])) < len(decoder.labels.classes)
+        for train, _ in design.folds
+    )
+    needs_fits = design.wanted.fits or design.wanted.refit or decoder.weights is not None
+    if settings and not (needs_fits or lacks_class):
+
+        def together(sets: list[IntArray]) -> list[Outcome]:
+            ridge = SubsetRidge(decoder, sets, settings)
+            return list(design.outcomes(cross_validate(ridge, design.folds).ledger))
+
+        flags = suitable(decoder.dataset.features, regions.values(), settings)
+        shared = dict(compress(regions.items(), flags))
+        done = workers.map(together, batches(shared.values(), rows, decoder.labels.outputs))
+        yield from zip(shared, chain.from_iterable(done), strict=True)
+        regions = {name: features for name, features in regions.items() if name not in shared}
+    fits = len(regions) * len(design.folds)
+    values = rows * sum(map(len, regions.values())) // max(1, len(regions))
+    jobs = map(design.on, regions.values())
+    yield from zip(
+        regions, workers.map_fits(_attempt, jobs, fits, values, decoder.thread_safe), strict=True
+    )
+
+
+def _attempt(design: Design) -> Outcome | str:
+    """The outcome, or why these features gave none. Bad options are no fault of the features."""
+    try:
+        return design.outcome(cross_validate(design.decoder, design.folds))
+    except SpecError:
+        raise
+    except (ValueError, ArithmeticError, RuntimeError) as error:
+        return " ".join(str(error).split()) or type(error).__name__

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab._core.types import FloatArray
 from brainlesslab.analysis.pattern.noise import MAX_NOISE_RANK, NOISE_TYPES
 from brainlesslab.errors import DataError, SpecError
 

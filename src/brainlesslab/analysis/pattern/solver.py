@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.compiled import summing_kernel
+from brainlesslab._core.kernels import summing_kernel
+from brainlesslab._core.types import Array, FloatArray
 
 MAX_STEPS = 20_000
 

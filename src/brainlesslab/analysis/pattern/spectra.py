@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import eigsh
 
-from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab._core.types import FloatArray
 
 SMALL = 96  # up to this size, finding every eigenvalue is quicker than searching for a few
 

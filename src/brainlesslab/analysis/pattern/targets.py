@@ -6,9 +6,7 @@ For a centred sample x, the evidence is u = A' inv(Psi) x, and its precision is 
 import attrs
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray
-
-LEAST_PROBABILITY = 1e-12  # keeps the log loss finite
+from brainlesslab._core.types import Array, FloatArray
 
 
 @attrs.frozen(eq=False)
@@ -48,8 +46,3 @@ class Targets:
         """(rows, columns): the posterior mean of the targets, with z ~ N(0, I) as prior."""
         readout = np.linalg.solve(np.eye(len(precision)) + precision, loadings.T @ self.colourer)
         return np.asarray(self.mean + evidence @ readout)
-
-
-def surprise(probabilities: FloatArray) -> FloatArray:
-    """The log loss of each probability given to a true class."""
-    return -np.log(np.maximum(probabilities, LEAST_PROBABILITY))

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
+from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.decoding.metrics import surprise
 from brainlesslab.analysis.pattern.problem import LEAST_ROWS, Training, prepare
 from brainlesslab.analysis.pattern.settings import Penalty, Settings
-from brainlesslab.analysis.pattern.targets import surprise
 
 INNER_FOLDS = 5
 TOLERANCE = 1e-5  # of the solves, which here only have to rank the candidates

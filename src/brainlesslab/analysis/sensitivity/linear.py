@@ -10,9 +10,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC, NuSVC
 
-from brainlesslab.analysis.arrays import FloatArray
-from brainlesslab.analysis.estimators import RidgeDecoder
-from brainlesslab.analysis.ridge import COLUMNS
+from brainlesslab._core.types import FloatArray
+from brainlesslab.analysis.decoding.estimators import RidgeDecoder
+from brainlesslab.analysis.decoding.ridge import COLUMNS
 from brainlesslab.errors import DataError, SpecError
 
 SCALERS = (MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler)

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import FloatArray
-from brainlesslab.analysis.dataset import Dataset, labelled
-from brainlesslab.analysis.decoders import Decoder
-from brainlesslab.analysis.folds import folds
-from brainlesslab.analysis.ridge import FixedRidge
+from brainlesslab._core.types import FloatArray
+from brainlesslab.analysis.data.dataset import Dataset, labelled
+from brainlesslab.analysis.decoding.decoders import EstimatorDecoder
+from brainlesslab.analysis.decoding.folds import folds
 from brainlesslab.analysis.sensitivity.result import (
     Sensitivity,
     SensitivityMap,
@@ -121,35 +120,15 @@ def across_splits(
     return combined
 
 
-class _RidgeReadout:
-    """The default decoder, read without scikit-learn."""
-
-    def __init__(self, decoder: Decoder, penalty: float) -> None:
-        dataset = decoder.dataset
-        self._ridge = FixedRidge(dataset.features, np.arange(len(dataset)), np.arange(0), penalty)
-        self._targets = decoder.targets(decoder.labels)
-        self.outputs = tuple(map(str, decoder.classes[-decoder.outputs :]))
-
-    def weights(self) -> FloatArray:
-        return self._ridge.weights(self._targets)
-
-    def scores(self) -> FloatArray:
-        return self._ridge.fitted(self._targets)
-
-
 def _readout(dataset: Dataset, estimator: Any, refit: bool, seed: int) -> tuple[Any, bool]:
-    """Something with `weights()`, `scores()` and `outputs`, and whether it came already fitted."""
-    labelled(dataset)
-    if estimator is not None:
-        from brainlesslab.analysis.sensitivity.linear import LinearReadout, is_fitted
+    """The estimator's `LinearReadout`, and whether it came already fitted."""
+    from brainlesslab.analysis.sensitivity.linear import LinearReadout, is_fitted
 
-        if not checks.flag("refit", refit) and is_fitted(estimator):
-            return LinearReadout(estimator, dataset.features), True
-    decoder = Decoder(dataset, estimator, seed)
-    if decoder.penalty is not None:
-        return _RidgeReadout(decoder, decoder.penalty), False
-    fitted = decoder.fitted(np.arange(len(dataset)), decoder.labels)
-    return LinearReadout(fitted, dataset.features), False
+    prefitted = not checks.flag("refit", refit) and is_fitted(estimator)
+    labelled(dataset)
+    if not prefitted:
+        estimator = EstimatorDecoder.of(dataset, estimator, seed).fit(np.arange(len(dataset)))
+    return LinearReadout(estimator, dataset.features), prefitted
 
 
 def _moments(features: FloatArray, basis: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -1,28 +1,31 @@
 """Noise perturbation: how far a measure falls when one feature is disturbed."""
 
 import numbers
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
 
+import attrs
 import numpy as np
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import FloatArray
-from brainlesslab.analysis.cross_validation import BATCH, cross_validate, over_folds, score, tally
-from brainlesslab.analysis.dataset import Dataset, labelled
-from brainlesslab.analysis.decoders import Decoder
-from brainlesslab.analysis.decoding import measure_name
-from brainlesslab.analysis.folds import Fold, folds
-from brainlesslab.analysis.ridge import COLUMNS, Ridge, standardise
+from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.data.dataset import Dataset, labelled
+from brainlesslab.analysis.decoding.cross_validation import (
+    Decoder,
+    Predicted,
+    cross_validate,
+)
+from brainlesslab.analysis.decoding.decoders import PlainRidge, decoder_of
+from brainlesslab.analysis.decoding.folds import folds
+from brainlesslab.analysis.decoding.metrics import main_metric
+from brainlesslab.analysis.decoding.ridge import COLUMNS, Ridge, product, standardise
 from brainlesslab.analysis.sensitivity.result import SensitivityMap, Transform
 from brainlesslab.display.progress import tracked
 from brainlesslab.errors import DataError, SpecError
 
 MAX_REPEATS = 10_000
 UPDATABLE = 1e-6  # penalty per row, below which updating a fit loses too many digits
-
-# Runs of features, each with its disturbed values as (rows, features). Every call draws the same.
-Disturbances = Callable[[], Iterator[tuple[slice, FloatArray]]]
 
 
 def noise_perturbation(
@@ -54,106 +57,83 @@ def noise_perturbation(
     if measure is not None and (estimator is not None or cv is not None):
         raise SpecError("estimator and cv set up the default measure. Leave them out, or measure.")
 
-    def disturbances() -> Iterator[tuple[slice, FloatArray]]:
-        rng = np.random.default_rng(seed)
-        width = int(np.clip(BATCH // (2 * len(features)), 16, COLUMNS))
-        for _ in range(repeats):
-            for start in range(0, features.shape[1], width):
-                clean = features[:, start : start + width]
-                size = noise * (clean - clean[0]).std(axis=0)
-                draws = rng.standard_normal(clean.shape[::-1]).T
-                yield slice(start, start + width), clean + size * draws
+    rng, spread = np.random.default_rng(seed), noise * (features - features[0]).std(axis=0)
+    draws = (
+        features + spread * rng.standard_normal(features.shape[::-1]).T for _ in range(repeats)
+    )
+    name, drops = "measure", partial(_by_remeasuring, dataset, measure, progress)
+    if measure is None:
+        splits, decoder = folds(dataset, cv), decoder_of(dataset, estimator, seed)
 
-    if measure is not None:
-        name, drops = "measure", _by_remeasuring(dataset, measure, disturbances, repeats, progress)
-    else:
-        made, decoder = folds(dataset, cv), Decoder(dataset, estimator, seed)
-        name = measure_name(dataset.kind)
-        if (decoder.penalty or 0) >= UPDATABLE * len(dataset):
-            drops = _by_updating(decoder, made, disturbances, repeats, threads, progress)
-        else:
+        def decoded(decoder: Decoder, progress: bool | None = False) -> Any:
+            return cross_validate(
+                decoder, splits, threads=threads, progress=progress
+            ).ledger.score()
 
-            def decoded(data: Dataset) -> Any:
-                refitted = Decoder(data, estimator, seed)
-                return cross_validate(refitted, made, threads=threads).scores[0]
+        def by_updating(disturbed: FloatArray) -> FloatArray:
+            clean, *others = decoded(UpdatedRidge(cast(PlainRidge, decoder), disturbed), progress)
+            return np.asarray(clean - np.array(others))
 
-            drops = _by_remeasuring(dataset, decoded, disturbances, repeats, progress)
-    return SensitivityMap(drops, dataset, f"drop in {name}", signed=False).transformed(transform)
+        name = main_metric(dataset.kind)
+        refitting = partial(
+            _by_remeasuring,
+            dataset,
+            lambda data: decoded(attrs.evolve(decoder, dataset=data)),
+            progress,
+        )
+        updatable = isinstance(decoder, PlainRidge) and decoder.penalty >= UPDATABLE * len(dataset)
+        drops = partial(by_updating) if updatable else refitting
+    mean = np.mean([drops(disturbed) for disturbed in draws], axis=0)
+    return SensitivityMap(mean, dataset, f"drop in {name}", signed=False).transformed(transform)
 
 
 def _by_remeasuring(
-    dataset: Dataset,
-    measure: Callable[[Dataset], Any],
-    disturbances: Disturbances,
-    repeats: int,
-    progress: bool | None,
+    dataset: Dataset, measure: Any, progress: bool | None, disturbed: FloatArray
 ) -> FloatArray:
-    def measured(features: FloatArray) -> float:
+    def measured(columns: list[int]) -> float:
+        features = dataset.features.copy()  # the measure may keep or change what it is given
+        features[:, columns] = disturbed[:, columns]
         found = measure(dataset.replaced(features=features))
         value = getattr(found, "score", found)
         if not isinstance(value, numbers.Real) or not np.isfinite(float(value)):
             raise DataError(f"the measure gave {value!r:.60}, but must give one finite number.")
         return float(value)
 
-    clean, drops = measured(dataset.features.copy()), np.zeros(dataset.features.shape[1])
-    columns = (each for run, values in disturbances() for each in enumerate(values.T, run.start))
-    for feature, column in tracked(columns, repeats * len(drops), "Perturbing", progress):
-        features = dataset.features.copy()  # the measure may keep or change what it is given
-        features[:, feature] = column
-        drops[feature] += clean - measured(features)
-    return drops / repeats
+    clean, count = measured([]), disturbed.shape[1]
+    return np.array(
+        [clean - measured([k]) for k in tracked(range(count), count, "Perturbing", progress)]
+    )
 
 
-def _by_updating(
-    decoder: Decoder,
-    made: list[Fold],
-    disturbances: Disturbances,
-    repeats: int,
-    threads: int | None,
-    progress: bool | None,
-) -> FloatArray:
-    """What refitting the ridge decoder per feature would give, from one factorisation per fold.
+class UpdatedRidge(Decoder):
+    """Variants: the clean fit, and then a refit with each feature disturbed, from one factorisation.
 
     Swapping a standardised feature z for u changes the kernel ZZ' by uu' - zz'. With V = [z, u] and
     A = (ZZ' + penalty I)^-1, Woodbury's identity moves the test scores by
 
         (V's test rows - the old fit's prediction of them) (diag(-1, 1) + V'AV)^-1 V'A t
     """
-    features, penalty = decoder.dataset.features, decoder.penalty or 0
 
-    def work(fold: Fold) -> tuple[FloatArray, FloatArray]:
-        train, test = fold
-        rows, n = np.concatenate(fold), len(train)
-        ridge = Ridge(features, train, rows)
-        targets = decoder.targets(decoder.labels[train])
-        fitted, scores = np.split(ridge.scores(targets, penalty), [n])
-        dual = (targets - fitted) / penalty
+    def __init__(self, decoder: PlainRidge, disturbed: FloatArray) -> None:
+        self.labels, self.size, self._penalty = decoder.labels, decoder.size, decoder.penalty
+        self._versions = decoder.dataset.features, disturbed
 
-        def tallied(scores: FloatArray) -> FloatArray:
-            return np.asarray(tally(decoder, decoder.labels[test], decoder.answers(scores)).sum(-2))
-
-        def column_terms(values: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-            """v, Av and what the old fit misses of v's test rows."""
-            v = values[rows]
-            standardise(v, n)
-            v[:, ~v[:n].any(axis=0)] = 0  # constant while training, so never read
-            missed = v - ridge.scores(v[:n], penalty)
-            return v[:n], missed[:n] / penalty, missed[n:].T
-
-        tallies = []
-        for run, disturbed in disturbances():
-            (z, a_z, missed_z), (u, a_u, missed_u) = map(
-                column_terms, (features[:, run], disturbed)
-            )
-            zz, zu, uu = (np.einsum("ij,ij->j", *pair) for pair in ((z, a_z), (z, a_u), (u, a_u)))
-            core = np.stack([zz - 1, zu, zu, uu + 1], axis=1).reshape(-1, 2, 2)
-            shift = np.linalg.solve(core, np.stack([z.T @ dual, u.T @ dual], axis=1))
-            tallies.append(tallied(scores + np.stack([missed_z, missed_u], axis=2) @ shift))
-        return tallied(scores), np.concatenate(tallies)
-
-    clean, disturbed = np.zeros(1), np.zeros(1)
-    done = over_folds(decoder, work, made, len(made), threads)
-    for before, after in tracked(done, len(made), "Perturbing", progress):
-        clean, disturbed = clean + before, disturbed + after
-    drops = score(decoder, clean) - score(decoder, disturbed)
-    return np.asarray(drops.reshape(repeats, -1).mean(axis=0))
+    def predict(self, train: IntArray, test: IntArray, labels: Array) -> Predicted:
+        rows, n, penalty = np.concatenate([train, test]), len(train), self._penalty
+        ridge, targets = (
+            Ridge(self._versions[0], train, rows),
+            self.labels.targets(labels[:, train]),
+        )
+        fitted, scores = np.split(ridge.scores(targets, penalty), [n], axis=1)
+        dual = (targets - fitted).T / penalty
+        answers = [self.labels.answers(scores[None])]
+        for start in range(0, len(ridge.centre), COLUMNS):
+            columns = [x[rows, start : start + COLUMNS] for x in self._versions]
+            for x in columns:
+                x *= standardise(x, n).varies  # constant while training, so never read
+            v = np.stack([x.T for x in columns], axis=1)  # (features, 2, rows)
+            missed = v - ridge.scores(v[..., :n], penalty)
+            core = np.diag([-1, 1]) + v[..., :n] @ missed[..., :n].mT / penalty
+            shift = np.linalg.solve(core, product(v[..., :n], dual))
+            answers.append(self.labels.answers(scores + shift.mT @ missed[..., n:]))
+        return Predicted(np.concatenate(answers))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
@@ -11,15 +11,11 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.dataset import Dataset
-from brainlesslab.analysis.feature_map import MOST_LISTED, feature_columns, plot_map
-from brainlesslab.display.table import Table, Tabular
+from brainlesslab._core.types import Array, Axes, DataFrame, FloatArray, IntArray
+from brainlesslab.analysis.data.dataset import Dataset
+from brainlesslab.analysis.data.feature_map import feature_columns, plot_map
+from brainlesslab.display.table import MOST_LISTED, Table, Tabular
 from brainlesslab.errors import DataError, SpecError
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
 
 Transform = Callable[[FloatArray], ArrayLike]
 Sensitivity = Callable[[Dataset], ArrayLike]
@@ -132,7 +128,7 @@ class SensitivityMap(Tabular, NDArrayOperatorsMixin):
     def tables(self) -> list[Table]:
         return [self.table(MOST_LISTED)]
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> DataFrame:
         """A row for every feature."""
         return self.table().to_frame()
 

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import FloatArray, IntArray
-from brainlesslab.analysis.cross_validation import over_folds, score, tally
-from brainlesslab.analysis.dataset import Dataset
-from brainlesslab.analysis.decoders import Decoder
-from brainlesslab.analysis.decoding import chance, measure_name
-from brainlesslab.analysis.folds import Fold, folds
-from brainlesslab.analysis.permutation import shuffles
+from brainlesslab._core.types import Array, Axes, FloatArray, IntArray
+from brainlesslab.analysis.data.dataset import Dataset
+from brainlesslab.analysis.decoding.cross_validation import Decoder, Predicted, cross_validate
+from brainlesslab.analysis.decoding.decoders import DatasetDecoder, decoder_of
+from brainlesslab.analysis.decoding.folds import folds
+from brainlesslab.analysis.decoding.metrics import main_metric
 from brainlesslab.analysis.sensitivity.maps import anova_f
 from brainlesslab.analysis.sensitivity.perturbation import MAX_REPEATS
 from brainlesslab.analysis.sensitivity.result import Sensitivity, map_in_fold
-from brainlesslab.display.progress import tracked
+from brainlesslab.analysis.stats.permutation import shuffles
+from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from sklearn.pipeline import Pipeline
 
 
@@ -48,7 +48,7 @@ def select_features(
     from sklearn.base import is_regressor
     from sklearn.pipeline import Pipeline
 
-    from brainlesslab.analysis.estimators import RidgeDecoder
+    from brainlesslab.analysis.decoding.estimators import RidgeDecoder
     from brainlesslab.analysis.sensitivity.selector import FeatureSelector
 
     decoder = RidgeDecoder() if estimator is None else estimator
@@ -76,38 +76,46 @@ def accuracy_by_units(
     The best are ranked by `sensitivity` on each fold's training rows. `counts` is by default 1, 2,
     4... and all; `repeats` is the number of random draws of each size.
     """
-    made, total = folds(dataset, cv), dataset.features.shape[1]
+    splits, total = folds(dataset, cv), dataset.features.shape[1]
     if counts is None:
         counts = [*(2**power for power in range(total.bit_length())), total]
     sizes = np.unique(checks.several("counts", counts, checks.whole, 1, total))
     rng = np.random.default_rng(checks.whole("seed", seed))
     draws = shuffles(rng, np.arange(total), checks.whole("repeats", repeats, 0, MAX_REPEATS))
-    decoder, every = Decoder(dataset, estimator, seed), np.arange(len(dataset))
-    rankings = [map_in_fold(sensitivity, dataset.rows(train)).ranking for train, _ in made]
+    decoder = ChosenUnits(decoder_of(dataset, estimator, seed), sensitivity, sizes, draws)
+    ledger = cross_validate(decoder, splits, threads=threads, progress=progress).ledger
+    scores = np.array(ledger.score())
+    return UnitCurve(sizes, scores[:, 0], scores[:, 1:], ledger.chance(), dataset.kind)
 
-    def work(job: tuple[Fold, IntArray]) -> FloatArray:
-        """(sizes, 1 + repeats, sums)"""
-        (train, test), ranking = job
-        orders = [ranking, *draws]
 
-        def tallied(units: IntArray) -> FloatArray:
-            reader = decoder.on(np.sort(units))
-            [predicted] = reader.predictor(train, test, every, 1)(decoder.labels[None])
-            return np.asarray(tally(decoder, decoder.labels[test], predicted).sum(axis=0))
+class ChosenUnits(Decoder):
+    """Variants (sizes, 1 + draws): the best units of the training rows, and those of each draw."""
 
-        return np.array(
-            [
-                [tallied(order[:size]) for order in orders]
-                if size < total
-                else [tallied(orders[0])] * len(orders)
-                for size in sizes
-            ]
+    def __init__(
+        self, decoder: DatasetDecoder, sensitivity: Sensitivity, sizes: IntArray, draws: IntArray
+    ) -> None:
+        self.labels, self.size = decoder.labels, decoder.size
+        self.thread_safe = decoder.thread_safe and sensitivity is anova_f
+        self._decoder, self._sensitivity, self._sizes, self._draws = (
+            decoder,
+            sensitivity,
+            sizes,
+            draws,
         )
 
-    done = over_folds(decoder, work, zip(made, rankings, strict=True), len(made), threads)
-    scores = score(decoder, np.sum(list(tracked(done, len(made), "Decoding", progress)), axis=0))
-    tested = dataset.labels[np.concatenate([test for _, test in made])]
-    return UnitCurve(sizes, scores[:, 0], scores[:, 1:], chance(tested, dataset.kind), dataset.kind)
+    def predict(self, train: IntArray, test: IntArray, labels: Array) -> Predicted:
+        ranking = map_in_fold(self._sensitivity, self._decoder.dataset.rows(train)).ranking
+
+        @cache
+        def answers(*units: int) -> Array:
+            return self._decoder.on(np.array(units)).predict(train, test, labels).answers
+
+        orders = [ranking, *self._draws]
+        return Predicted(
+            np.array(
+                [[answers(*np.sort(o[:size]).tolist()) for o in orders] for size in self._sizes]
+            )
+        )
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -132,12 +140,10 @@ class UnitCurve(Tabular):
             columns |= {"random": self.random.mean(axis=1), "lowest": low, "highest": high}
         columns["chance"] = [self.chance] * len(self.counts)
         notes = ["The best units are chosen inside each fold, from its training rows."]
-        title = f"Held-out {measure_name(self.kind)} by number of units read"
+        title = f"Held-out {main_metric(self.kind)} by number of units read"
         return [Table("units", columns, title, notes)]
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        from brainlesslab.display import plots
-
         ax = plots.axes(ax)
         ax.plot(self.counts, self.best, "o-", color=plots.COLOURS[0], label="best units")
         if self.random.size:
@@ -146,7 +152,7 @@ class UnitCurve(Tabular):
             low, high = self.random.min(axis=1), self.random.max(axis=1)
             ax.fill_between(self.counts, low, high, color=colour, alpha=0.2, linewidth=0)
         ax.axhline(self.chance, color=plots.GREY, linestyle=":", label="chance")
-        ax.set(xscale="log", xlabel="units read", ylabel=measure_name(self.kind))
+        ax.set(xscale="log", xlabel="units read", ylabel=main_metric(self.kind))
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.legend(frameon=False, fontsize="small")
         return ax

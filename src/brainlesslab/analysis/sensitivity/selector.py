@@ -10,15 +10,15 @@ from sklearn.feature_selection import RFE, SelectKBest, SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, BoolArray, IntArray
-from brainlesslab.analysis.dataset import Dataset
-from brainlesslab.analysis.estimators import OfKind
+from brainlesslab._core.types import Array, BoolArray, IntArray
+from brainlesslab.analysis.data.dataset import Dataset
+from brainlesslab.analysis.decoding.estimators import DatasetEstimator
 from brainlesslab.analysis.sensitivity.maps import anova_f
 from brainlesslab.analysis.sensitivity.result import Sensitivity, map_in_fold
 from brainlesslab.errors import SpecError
 
 
-class FeatureSelector(SelectorMixin, OfKind):  # type: ignore[misc]
+class FeatureSelector(SelectorMixin, DatasetEstimator):  # type: ignore[misc]
     """The first step of `select_features`, which describes the parameters."""
 
     def __init__(

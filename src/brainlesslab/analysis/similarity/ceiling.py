@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import FloatArray
-from brainlesslab.analysis.permutation import shuffles
+from brainlesslab._core.types import FloatArray
 from brainlesslab.analysis.similarity.matrices import aligned, condensed
 from brainlesslab.analysis.similarity.scores import METHODS, centred, correlation, correlations
+from brainlesslab.analysis.stats.permutation import shuffles
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError
 

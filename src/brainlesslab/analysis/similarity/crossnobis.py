@@ -11,8 +11,8 @@ it shrinks the very directions in which the folds disagree, and wide noise comes
 
 import numpy as np
 
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.folds import FOLDS
+from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.decoding.folds import FOLDS
 from brainlesslab.analysis.similarity.matrices import Names
 from brainlesslab.errors import DataError
 

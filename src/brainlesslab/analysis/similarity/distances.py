@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.columns import finite_array
-from brainlesslab.analysis.dataset import Dataset, codes, is_missing, one_label_each
+from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.data.columns import finite_array
+from brainlesslab.analysis.data.dataset import Dataset, codes, is_missing, one_label_each
 from brainlesslab.analysis.similarity.crossnobis import NOISE_MODELS, condition_means, crossnobis
 from brainlesslab.analysis.similarity.matrices import RDM, Names, check_size
 from brainlesslab.errors import DataError, SpecError, listed

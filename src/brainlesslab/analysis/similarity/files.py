@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brainlesslab.analysis.arrays import Array
-from brainlesslab.analysis.files import load_dataset, only, read_arrays
+from brainlesslab._core.types import Array
+from brainlesslab.analysis.data.files import load_dataset, read_arrays
+from brainlesslab.analysis.data.names import only
 from brainlesslab.analysis.similarity.matrices import RDM, condensed, square
 from brainlesslab.errors import DataError, listed
 

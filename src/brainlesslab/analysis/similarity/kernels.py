@@ -8,8 +8,8 @@ check for negative ones on every look-up.
 import numpy as np
 from numpy.typing import NDArray
 
-from brainlesslab.analysis.arrays import FloatArray, IntArray
-from brainlesslab.compiled import kernel, summing_kernel
+from brainlesslab._core.kernels import kernel, summing_kernel
+from brainlesslab._core.types import FloatArray, IntArray
 
 Indices = NDArray[np.uint32]
 

@@ -5,20 +5,17 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from brainlesslab.analysis.arrays import Array, FloatArray
-from brainlesslab.analysis.columns import finite_array
+from brainlesslab._core.types import Array, Axes, DataFrame, FloatArray
+from brainlesslab.analysis.data.columns import finite_array
+from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError, DataError, listed, unknown_name
-
-if TYPE_CHECKING:
-    import pandas as pd
-    from matplotlib.axes import Axes
 
 MAX_CONDITIONS = 10_000
 MOST_NAMED = 30  # conditions named on a figure's axes
@@ -144,7 +141,7 @@ class RDM(Tabular):
         ]
         return Table("rdm", {"a": first, "b": second, "distance": triangle(self.matrix).tolist()})
 
-    def to_frame(self) -> pd.DataFrame:
+    def to_frame(self) -> DataFrame:
         """The whole matrix, with the conditions as its index and columns."""
         import pandas as pd
 
@@ -153,8 +150,6 @@ class RDM(Tabular):
         )
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        from brainlesslab.display import plots
-
         # The zero diagonal would use up the colour scale.
         shown = np.ma.masked_array(self.matrix, np.eye(len(self.matrix), dtype=bool))
         # The figure grows with its labels, which would otherwise overlap and squeeze the matrix.

@@ -4,30 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import FloatArray
-from brainlesslab.analysis.permutation import holm
+from brainlesslab._core.types import Axes, FloatArray
 from brainlesslab.analysis.similarity import resampling
-from brainlesslab.analysis.similarity.ceiling import (
-    NoiseCeiling,
-    Subjects,
-    by_subject,
-    ceiling_of,
-)
+from brainlesslab.analysis.similarity.ceiling import NoiseCeiling, Subjects, by_subject, ceiling_of
 from brainlesslab.analysis.similarity.matrices import RDM, aligned, condensed, side
 from brainlesslab.analysis.similarity.scores import METHODS, correlations
+from brainlesslab.analysis.stats.intervals import student_interval
+from brainlesslab.analysis.stats.permutation import holm
+from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError, SpecError, listed
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
 
 BASELINE = "baseline"
 
@@ -65,13 +58,8 @@ class ModelComparison(Tabular):
     def _interval(self, model: int, minus: int | None = None) -> tuple[float, float]:
         table = self.subject_scores if self.samples is None else self.samples
         values = table[:, model] - (0 if minus is None else table[:, minus])
-        if self.samples is not None:
-            return resampling.percentile_interval(values, self.confidence)
-        from scipy.special import stdtrit
-
-        error = values.std(ddof=1) / np.sqrt(len(values))
-        margin = stdtrit(len(values) - 1, (1 + self.confidence) / 2) * error
-        return float(values.mean() - margin), float(values.mean() + margin)
+        interval = student_interval if self.samples is None else resampling.percentile_interval
+        return interval(values, self.confidence)
 
     def differences(self) -> Table:
         """Each pair of models, with an interval on the difference itself."""
@@ -112,8 +100,6 @@ class ModelComparison(Tabular):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Each score with its interval, in front of its null and the ceiling's band."""
-        from brainlesslab.display import plots
-
         places = np.arange(len(self.models))
         ax = plots.axes(ax, (min(max(5.5, 0.7 * len(places)), 20), 4.0))
         if self.ceiling:
@@ -153,8 +139,6 @@ class ModelComparison(Tabular):
 
     def plot_null(self, model: str, ax: Axes | None = None) -> Axes:
         """The histogram of one model's null, with its score marked."""
-        from brainlesslab.display import plots
-
         i = self.models.index(checks.choice("model", model, self.models))
         return plots.null_histogram(self.null[:, i], self.scores[i], METHODS[self.method], ax)
 

@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import Array, FloatArray, IntArray
-from brainlesslab.analysis.parallel import ordered_map, thread_count
-from brainlesslab.analysis.permutation import MAX_PERMUTATIONS, permutation_p, shuffles
+from brainlesslab._core.scheduler import Workers, thread_count
+from brainlesslab._core.types import Array, Axes, FloatArray, IntArray
 from brainlesslab.analysis.similarity import kernels
 from brainlesslab.analysis.similarity.matrices import aligned, side, square
 from brainlesslab.analysis.similarity.scores import METHODS, correlation, levels, standardised
+from brainlesslab.analysis.stats.permutation import MAX_PERMUTATIONS, permutation_p, shuffles
+from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 PAIRS_PER_JOB = 2**23  # at most, so that memory is bounded and Ctrl-C is not kept waiting
 
@@ -40,8 +36,6 @@ class RsaTest(Tabular):
         return [Table.of_rows("test", [row], METHODS[self.method], [null_note(len(self.null))])]
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        from brainlesslab.display import plots
-
         return plots.null_histogram(self.null, self.score, METHODS[self.method], ax)
 
 
@@ -170,8 +164,7 @@ def _in_jobs(
     workers = thread_count(threads)
     size = 1 + min(PAIRS_PER_JOB // pairs, rounds // (2 * workers))
     jobs = (draw(min(size, rounds - done)) for done in range(0, rounds, size))
-    with ThreadPoolExecutor(workers) as pool:
-        return np.concatenate(list(ordered_map(pool, score, jobs, 2 * workers))).clip(-1, 1)
+    return np.concatenate(list(Workers(workers).map(score, jobs))).clip(-1, 1)
 
 
 def correlation_p(score: float, null: FloatArray) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from brainlesslab import checks
-from brainlesslab.analysis.arrays import FloatArray
+from brainlesslab._core.types import FloatArray
 from brainlesslab.analysis.similarity.distances import patterns
 from brainlesslab.analysis.similarity.matrices import aligned
 from brainlesslab.errors import DataError

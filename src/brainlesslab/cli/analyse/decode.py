@@ -6,14 +6,7 @@ from typing import Annotated
 import typer
 
 from brainlesslab.cli.analyse.inputs import Estimator, Folds, Penalty, Seed, Source, with_source
-from brainlesslab.cli.output import (
-    FigurePath,
-    Json,
-    Overwrite,
-    Threads,
-    draw_and_show,
-    figure_file,
-)
+from brainlesslab.cli.output import FigurePath, Json, Overwrite, Threads, draw_and_show, figure_file
 from brainlesslab.display.table import Table
 from brainlesslab.errors import SpecError
 
@@ -38,9 +31,9 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Decode a label from held-out groups, and test it against shuffles."""
-    from brainlesslab.analysis.decoders import named_estimator
-    from brainlesslab.analysis.decoding import cross_decode
-    from brainlesslab.analysis.generalisation import cross_generalise
+    from brainlesslab.analysis.decoding.cross_decode import cross_decode
+    from brainlesslab.analysis.decoding.decoders import named_estimator
+    from brainlesslab.analysis.decoding.generalisation import cross_generalise
 
     output = figure_file(figure, overwrite)
     datasets = source.read(keeping=across)

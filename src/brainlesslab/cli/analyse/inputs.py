@@ -19,7 +19,7 @@ from brainlesslab.cli.output import say
 from brainlesslab.errors import SpecError
 
 if TYPE_CHECKING:
-    from brainlesslab.analysis.dataset import Dataset
+    from brainlesslab.analysis.data.dataset import Dataset
 
 
 def option(text: str, metavar: str = "NAME") -> Any:
@@ -74,7 +74,7 @@ def read_datasets(
     block: Block = None,
 ) -> dict[str, "Dataset"]:
     """A file's dataset under the file's name, or a record's under "TARGET block N"."""
-    from brainlesslab.analysis.files import load_dataset, with_classes
+    from brainlesslab.analysis.data.files import load_dataset, with_classes
 
     of_file = _given(
         group=group,

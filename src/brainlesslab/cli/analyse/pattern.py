@@ -7,18 +7,11 @@ import typer
 
 from brainlesslab import checks
 from brainlesslab.cli.analyse.inputs import Source, option, with_source
-from brainlesslab.cli.output import (
-    FigurePath,
-    Json,
-    Overwrite,
-    Threads,
-    draw_and_show,
-    figure_file,
-)
+from brainlesslab.cli.output import FigurePath, Json, Overwrite, Threads, draw_and_show, figure_file
 from brainlesslab.errors import SpecError, unknown_name
 
 if TYPE_CHECKING:
-    from brainlesslab.analysis.dataset import Dataset
+    from brainlesslab.analysis.data.dataset import Dataset
 
 Setting = str | None
 

@@ -10,7 +10,7 @@ from brainlesslab.cli.analyse.inputs import Source
 from brainlesslab.errors import SpecError, listed
 
 if TYPE_CHECKING:
-    from brainlesslab.analysis.dataset import Dataset
+    from brainlesslab.analysis.data.dataset import Dataset
 
 MoreFiles = Annotated[
     list[Path] | None,

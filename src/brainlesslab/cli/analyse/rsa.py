@@ -7,20 +7,13 @@ import typer
 
 from brainlesslab.cli.analyse.inputs import Seed, Source, with_source
 from brainlesslab.cli.analyse.repeats import MoreFiles, paths, read_repeats
-from brainlesslab.cli.output import (
-    FigurePath,
-    Json,
-    Overwrite,
-    Threads,
-    draw_and_show,
-    figure_file,
-)
+from brainlesslab.cli.output import FigurePath, Json, Overwrite, Threads, draw_and_show, figure_file
 from brainlesslab.errors import DataError, SpecError
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from brainlesslab.analysis.dataset import Dataset
+    from brainlesslab.analysis.data.dataset import Dataset
 
 TABLE_OPTIONS = ("decimal", "skip_rows", "encoding")
 FILE_TYPES = (".npz", ".csv", ".tsv", ".txt")
@@ -148,7 +141,7 @@ def _compute_rdms(
     metric: str,
     noise: str,
 ) -> dict[str, "ArrayLike"]:
-    from brainlesslab.analysis.files import only
+    from brainlesslab.analysis.data.names import only
     from brainlesslab.analysis.similarity.distances import condition_rdm, defining_variables
 
     label, wanted = source.options["label"], [name.strip() for name in by.split(",")] if by else []
@@ -183,8 +176,8 @@ def _compute_rdms(
 
 
 def _by_subject(datasets: dict[str, "Dataset"], column: str) -> dict[str, "Dataset"]:
-    from brainlesslab.analysis.dataset import is_missing
-    from brainlesslab.analysis.files import only
+    from brainlesslab.analysis.data.dataset import is_missing
+    from brainlesslab.analysis.data.names import only
 
     split = {}
     for name, dataset in datasets.items():

@@ -7,14 +7,7 @@ import typer
 from brainlesslab import checks
 from brainlesslab.cli.analyse.inputs import Source, with_source
 from brainlesslab.cli.analyse.repeats import MoreFiles, read_repeats
-from brainlesslab.cli.output import (
-    FigurePath,
-    Json,
-    Overwrite,
-    Threads,
-    draw_and_show,
-    figure_file,
-)
+from brainlesslab.cli.output import FigurePath, Json, Overwrite, Threads, draw_and_show, figure_file
 
 
 @with_source
@@ -31,7 +24,7 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Compare four rescalings of each sample. Each file, or each block of a record, is a dataset."""
-    from brainlesslab.analysis.scalings import MEASURES, compare_scalings
+    from brainlesslab.analysis.decoding.scalings import MEASURES, compare_scalings
 
     output = figure_file(figure, overwrite)
     checks.choice("measure", measure, MEASURES)

@@ -7,14 +7,7 @@ import typer
 
 from brainlesslab import checks
 from brainlesslab.cli.analyse.inputs import Estimator, Folds, Penalty, Seed, Source, with_source
-from brainlesslab.cli.output import (
-    FigurePath,
-    Json,
-    Overwrite,
-    Threads,
-    draw_and_show,
-    figure_file,
-)
+from brainlesslab.cli.output import FigurePath, Json, Overwrite, Threads, draw_and_show, figure_file
 
 
 @with_source
@@ -41,7 +34,7 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Score each feature by what it tells of a label."""
-    from brainlesslab.analysis.decoders import named_estimator
+    from brainlesslab.analysis.decoding.decoders import named_estimator
     from brainlesslab.analysis.sensitivity import maps
     from brainlesslab.analysis.sensitivity.perturbation import noise_perturbation
     from brainlesslab.analysis.sensitivity.selection import accuracy_by_units

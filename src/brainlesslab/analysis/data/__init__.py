@@ -1,0 +1,1 @@
+"""The dataset, and a reader for each format of file."""

@@ -1,0 +1,102 @@
+"""Kinds of label: how each is coded, what ridge regresses on, and what its scores stand for.
+
+Coded labels are (..., outputs, rows), so that any number of labellings can be stacked in front.
+"""
+
+import attrs
+import numpy as np
+
+from brainlesslab._core.types import Array, FloatArray
+from brainlesslab.errors import DataError
+
+ZERO = 1e-9  # a score this close to 0 is 0, so that rounding never decides a prediction
+
+
+@attrs.frozen(eq=False)
+class Labels:
+    """Continuous labels, which are their own code. Other kinds override what differs."""
+
+    kind = "continuous"
+
+    coded: Array
+    shape: tuple[int, ...] = ()  # of one label
+    classes: Array | None = None
+
+    @property
+    def outputs(self) -> int:
+        """How many scores ridge gives a row."""
+        return len(self.targets(self.coded[:, :1]))
+
+    def targets(self, coded: Array) -> FloatArray:
+        return coded
+
+    def answers(self, scores: FloatArray) -> Array:
+        """The coded labels that ridge's scores stand for."""
+        return scores
+
+    def averageable(self, coded: Array) -> Array:
+        """Values whose mean over rows is the prediction that ignores the features."""
+        return coded
+
+    def decoded(self, coded: Array) -> Array:
+        """(outputs, rows) in the user's own form."""
+        return coded.T.reshape(-1, *self.shape)
+
+    def for_estimator(self, coded: Array) -> Array:
+        return self.decoded(coded)
+
+    def from_estimator(self, predicted: Array) -> Array:
+        if not np.isfinite(predicted).all():
+            raise DataError("the estimator predicted NaN or infinite values. Check its settings.")
+        return predicted.reshape(len(predicted), -1).T
+
+
+@attrs.frozen(eq=False)
+class Classes(Labels):
+    """Coded 0, 1, 2... in sorted order."""
+
+    kind = "classes"
+
+    classes: Array = attrs.field(kw_only=True)
+
+    def targets(self, coded: Array) -> FloatArray:
+        """+1 for a row's class and -1 for the others. Two classes share one output, the second's."""
+        own = coded if len(self.classes) == 2 else self.averageable(coded)
+        return (own.astype(np.int8) * 2 - 1).astype(float)
+
+    def answers(self, scores: FloatArray) -> Array:
+        """A tie goes to the first class."""
+        if scores.shape[-2] == 1:
+            return (scores > ZERO).view(np.uint8)
+        best = scores >= scores.max(axis=-2, keepdims=True) - ZERO
+        return np.asarray(best.argmax(axis=-2, keepdims=True), dtype=self.coded.dtype)
+
+    def averageable(self, coded: Array) -> Array:
+        return np.asarray(coded == np.arange(len(self.classes), dtype=coded.dtype)[:, None])
+
+    def decoded(self, coded: Array) -> Array:
+        return np.asarray(self.classes[coded[0]])
+
+    def for_estimator(self, coded: Array) -> Array:
+        return np.asarray(self._names[coded[0]])
+
+    def from_estimator(self, predicted: Array) -> Array:
+        return self._names.searchsorted(predicted.reshape(1, -1)).astype(self.coded.dtype)
+
+    @property
+    def _names(self) -> Array:
+        """scikit-learn would take a class called 0.5 for a measurement."""
+        has_fractions = self.classes.dtype.kind == "f" and (self.classes % 1).any()
+        return np.arange(len(self.classes)) if has_fractions else self.classes
+
+
+def coded_labels(values: Array, kind: str) -> Labels:
+    if kind == Classes.kind:
+        classes, codes = np.unique(values, return_inverse=True)
+        return Classes(codes[None].astype(np.min_scalar_type(len(classes))), classes=classes)
+    return Labels(np.array(values.reshape(len(values), -1).T, float, order="C"), values.shape[1:])
+
+
+def per_class(scores: FloatArray) -> FloatArray:
+    """(..., classes, rows), also where two classes share one output."""
+    return np.concatenate([-scores, scores], axis=-2) if scores.shape[-2] == 1 else scores

@@ -1,0 +1,149 @@
+"""The one table of metrics, by kind of label. One name is one formula everywhere."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from brainlesslab._core.types import Array, BoolArray, FloatArray
+from brainlesslab.analysis.decoding.labels import Labels, per_class
+
+LEAST_PROBABILITY = 1e-12  # keeps the log loss finite
+
+Sums = Sequence[Any]  # each (..., parts), with a part for each class or output
+
+
+class Predictions(NamedTuple):
+    """Coded as `labels` are: (..., outputs, rows)."""
+
+    labels: Labels
+    truth: Array
+    answers: Array
+    evidence: Any = None  # a score for each class, if there is one
+    baseline: Any = None  # the mean of each row's training labels
+
+    def take(self, rows: Array) -> "Predictions":
+        columns: Any = (None if x is None else x[..., rows] for x in self[1:])
+        return Predictions(self.labels, *columns)
+
+
+class Metric(NamedTuple):
+    """A score from sums that add up over folds, so that no shuffle's predictions need be kept."""
+
+    sums: Callable[[Predictions], Sums]
+    formula: Callable[..., Any] = np.divide  # of those sums; it is then averaged over the parts
+    chance: Callable[[Predictions], float] = lambda _: 0.0
+
+    def tally(self, predictions: Predictions) -> FloatArray:
+        return np.array(np.broadcast_arrays(*self.sums(predictions)), dtype=float)
+
+    def score(self, tally: FloatArray) -> FloatArray:
+        """NaN where no part defines it."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            defined = np.isfinite(parts := self.formula(*tally))
+            return np.asarray(np.where(defined, parts, 0).sum(axis=-1) / defined.sum(axis=-1))
+
+    def of(self, predictions: Predictions) -> FloatArray:
+        return self.score(self.tally(predictions))
+
+
+def surprise(probabilities: FloatArray) -> FloatArray:
+    """The log loss of each probability given to a true class."""
+    return -np.log(np.maximum(probabilities, LEAST_PROBABILITY))
+
+
+def _count(flags: BoolArray) -> Array:
+    """Along the rows. Counting bits is several times faster than summing Booleans."""
+    return np.asarray(np.bitwise_count(np.packbits(flags, axis=-1)).sum(axis=-1, dtype=np.int64))
+
+
+def _hits(p: Predictions) -> Sums:
+    return _count(p.truth == p.answers), p.truth.shape[-1]
+
+
+def _hits_by_class(p: Predictions) -> Sums:
+    member = p.labels.averageable(p.truth)
+    return _count(member & (p.truth == p.answers)), _count(member)
+
+
+def _class_sizes(p: Predictions) -> Array:
+    return np.bincount(p.truth[0])
+
+
+def _class_counts(p: Predictions) -> Sums:
+    return *_hits_by_class(p), _count(p.labels.averageable(p.answers))
+
+
+def _matthews(hits: Array, true: Array, answered: Array) -> Any:
+    def covariance(same: Array, a: Array, b: Array) -> Any:
+        return (same * true.sum(axis=-1, keepdims=True) - a * b).sum(axis=-1, keepdims=True)
+
+    spreads = covariance(true, true, true) * covariance(answered, answered, answered)
+    return covariance(hits, true, answered) / np.sqrt(spreads)
+
+
+def _roc_areas(p: Predictions) -> Sums:
+    """Mann and Whitney's U, of each class against the rest; of two classes, the second's."""
+    from scipy.stats import rankdata
+
+    member = p.labels.averageable(p.truth)
+    first = int(member.shape[-2] == 2)
+    member, ranks = member[..., first:, :], rankdata(per_class(p.evidence)[..., first:, :], axis=-1)
+    own = _count(member)
+    return (ranks * member).sum(axis=-1) - own * (own + 1) / 2, own * (member.shape[-1] - own)
+
+
+def _surprises(p: Predictions) -> Sums:
+    given = (p.evidence * p.labels.averageable(p.truth)).sum(axis=-2, keepdims=True)
+    return surprise(given).sum(axis=-1), given.shape[-1]
+
+
+def _squared_errors(p: Predictions) -> Sums:
+    return ((p.truth - p.answers) ** 2).sum(axis=-1), p.truth.shape[-1]
+
+
+def _errors_and_baseline(p: Predictions) -> Sums:
+    return _squared_errors(p)[0], _squared_errors(p._replace(answers=p.baseline))[0]
+
+
+def _errors_and_moments(p: Predictions) -> Sums:
+    centred = p.truth - p.labels.coded.mean(axis=-1, keepdims=True)  # so that no digits are lost
+    return *_squared_errors(p), centred.sum(axis=-1), (centred**2).sum(axis=-1)
+
+
+def _pooled_r2(errors: Array, rows: Array, sums: Array, squares: Array) -> Any:
+    spread = squares - sums**2 / rows
+    return np.where(spread > 1e-12 * squares, 1 - errors / spread, math.nan)
+
+
+def _covariances(p: Predictions) -> Sums:
+    a, b = (x - x[..., :1] for x in (p.truth, p.answers))  # so that a constant is exactly 0
+    a, b = (x - x.mean(axis=-1, keepdims=True) for x in (a, b))
+    return np.vecdot(a, b), np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
+
+
+METRICS = {
+    "classes": {
+        "accuracy": Metric(_hits, chance=lambda p: _class_sizes(p).max() / p.truth.shape[-1]),
+        "balanced_accuracy": Metric(
+            _hits_by_class, chance=lambda p: 1 / np.count_nonzero(_class_sizes(p))
+        ),
+        "auc": Metric(_roc_areas, chance=lambda _: 0.5),
+        "logloss": Metric(_surprises),
+        "matthews": Metric(_class_counts, _matthews),
+    },
+    "continuous": {
+        # R squared about the tested rows' own mean, and about the mean of their training rows.
+        "pooled_r2": Metric(_errors_and_moments, _pooled_r2),
+        "r2": Metric(_errors_and_baseline, lambda errors, baseline: 1 - errors / baseline),
+        "r": Metric(_covariances),
+        "mse": Metric(_squared_errors),
+        "rmse": Metric(_squared_errors, lambda errors, rows: np.sqrt(errors / rows)),
+    },
+}
+
+
+def main_metric(kind: str) -> str:
+    """The score that is printed first and tested."""
+    return next(iter(METRICS[kind]))

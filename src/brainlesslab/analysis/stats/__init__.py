@@ -1,0 +1,1 @@
+"""Shuffles, p-values, corrections, intervals, and comparing methods."""

@@ -1,0 +1,182 @@
+"""The one null of labels: which may be exchanged, given the groups, episodes and folds."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import repeat
+
+import attrs
+import numpy as np
+
+from brainlesslab._core.types import Array, BoolArray, Fold, IntArray
+from brainlesslab.analysis.data.dataset import Dataset, codes, one_label_each
+from brainlesslab.analysis.stats.permutation import shuffles
+from brainlesslab.errors import DataError
+
+ENOUGH = math.log(1000)  # labellings, for p to reach 0.001
+HELD = 2**23  # shuffled labels held at once
+TRAIN, TEST = 1, 2
+
+
+@attrs.frozen(eq=False)
+class Rounds:
+    """Labellings of the units that keep one label, such as episodes, and the folds that test them."""
+
+    stored: Array  # (rounds, outputs, units); see `compact`
+    units: IntArray  # (rows,): each one's unit
+    moves: BoolArray  # (units,): whose label is ever changed
+    shared_folds: Sequence[tuple[Fold, IntArray]]  # each with the rounds that it tests
+    observed: bool = True  # whether round 0 has the true labels, so that it shares the others' work
+    own_folds: Mapping[bytes, list[int]] = attrs.Factory(dict)  # as each unit's role
+
+    @classmethod
+    def unshuffled(cls, labels: Array, folds: Sequence[Fold]) -> "Rounds":
+        rows = np.arange(labels.shape[1])
+        return cls(labels[None], rows, rows < 0, [(fold, rows[:1]) for fold in folds])
+
+    @staticmethod
+    def compact(labellings: Array, classes: int) -> Array:
+        """Two classes can be stored as bits."""
+        return np.packbits(labellings, axis=-1) if classes == 2 else labellings
+
+    def __len__(self) -> int:
+        return len(self.stored)
+
+    def labellings(self, numbers: IntArray) -> Array:
+        stored, count = self.stored[numbers], len(self.moves)
+        return stored if stored.shape[-1] == count else np.unpackbits(stored, axis=-1, count=count)
+
+    @property
+    def fold_count(self) -> int:
+        return len(self.shared_folds) + len(self.own_folds)
+
+    def folds(self) -> Iterator[tuple[Fold, IntArray]]:
+        yield from self.shared_folds
+        for roles, numbers in self.own_folds.items():
+            role = np.frombuffer(roles, dtype=np.int8)[self.units]
+            yield (np.flatnonzero(role == TRAIN), np.flatnonzero(role == TEST)), np.array(numbers)
+
+
+def shuffled_within(
+    strata: IntArray, values: Array, rounds: int, rngs: Iterable[np.random.Generator]
+) -> Array:
+    """(rounds, len(strata)): whole numbers, each kept in its stratum. Each takes the next rng."""
+    order, ends = np.argsort(strata, kind="stable"), np.cumsum(np.bincount(strata))
+    shuffled = np.tile(values[order], (rounds, 1))
+    for part, rng in zip(np.split(shuffled, ends[:-1], axis=1), rngs, strict=False):
+        if part.shape[1] > 1:
+            part[:] = shuffles(rng, part[0], rounds)
+    return shuffled.take(np.argsort(order), axis=1)
+
+
+class Relabelling:
+    """Shuffles labels between units: episodes or rows within a group, or one-label groups.
+
+    Stratified folds are balanced for the true labels. Shuffled labels in those same folds would be
+    unbalanced, which lowers their scores and so lowers p. Labels therefore stay within their fold.
+    Where that leaves too few labellings, each label moves freely and takes its fold along.
+
+    `conditions`, (conditions, rows), marks the rows to train on and then each set of rows to test.
+    Labels move only within a set: within the tested ones, or with `training` within the first.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        folds: Sequence[Fold],
+        conditions: BoolArray | None = None,
+        training: bool = False,
+    ) -> None:
+        rows, groups = np.arange(len(dataset)), dataset.groups
+        between = groups is not None and one_label_each(groups, dataset.labels)
+        if groups is not None and between:
+            self.units, self.scheme = codes(groups), "between whole groups"
+        else:
+            self.units = rows if dataset.episodes is None else codes(dataset.episodes)
+            self.scheme = "between rows" if self.units.max() == rows[-1] else "between episodes"
+            self.scheme += "" if groups is None else " within each group"
+        self.first = np.unique(self.units, return_index=True)[1]  # row of each unit
+        inside = [self._any(each) for each in ([rows, rows] if conditions is None else conditions)]
+        self._moves = np.sum(inside[:1] if training else inside[1:], axis=0) > 0
+        self._strata = codes(*inside, np.cumsum(~self._moves) * ~self._moves)
+        if groups is not None and not between:
+            self._strata = codes(self._strata, groups[self.first])
+
+        label = codes(dataset.labels[self.first])
+        self.log_labellings = _log_labellings(self._strata, label)
+        if self.log_labellings < math.log(1.5):
+            raise DataError(
+                f"shuffling labels {self.scheme} cannot change any of them, so there is nothing to "
+                "test against. Each group and condition needs more than one label."
+            )
+        if dataset.episodes is None and not between:
+            _refuse_stretches(dataset, self._strata)
+
+        self._folds = folds
+        self._roles = [TRAIN * self._any(train) + TEST * self._any(test) for train, test in folds]
+        in_folds = codes(self._strata, *self._roles)
+        left = _log_labellings(in_folds, label)
+        self._folds_move = left < min(
+            self.log_labellings - 1e-9, max(ENOUGH, self.log_labellings / 2)
+        )
+        if not self._folds_move:
+            self._strata, self.log_labellings = in_folds, left
+
+    def _any(self, rows: Array) -> Array:
+        """(units,): 1 for each unit that has one of `rows`."""
+        return (np.bincount(self.units[rows], minlength=len(self.first)) > 0).astype(np.int8)
+
+    def rounds(self, labels: Array, permutations: int, seed: int) -> Iterator[Rounds]:
+        """The true `labels`, (outputs, rows), and then their shuffles, some at a time."""
+        rngs, every = repeat(np.random.default_rng(seed)), np.arange(len(self.first))
+        held = max(1, HELD // len(every))
+        for start in range(0, 1 + permutations, held):
+            numbers = np.arange(min(held, 1 + permutations - start))
+            sources = shuffled_within(self._strata, every, len(numbers), rngs)
+            if not start:
+                sources[0] = every
+            same = (sources == every).all(axis=1) | (not self._folds_move)
+            shared = [(fold, numbers[same]) for fold in self._folds if same.any()]
+            own: dict[bytes, list[int]] = {}
+            for roles, number in itertools.product(self._roles, numbers[~same].tolist()):
+                own.setdefault(roles[sources[number]].tobytes(), []).append(number)
+            stored = labels[:, self.first].take(sources, axis=1).swapaxes(0, 1)
+            yield Rounds(stored, self.units, self._moves, shared, not start, own)
+
+    def notes(self, permutations: int) -> list[str]:
+        notes = [f"Labels were shuffled {permutations:,} times, {self.scheme}."]
+        if self.log_labellings < ENOUGH:
+            count = round(math.exp(self.log_labellings))
+            notes.append(
+                f"Only {count} labellings exist, so p cannot be much below {1 / count:.2g}."
+            )
+        return notes
+
+
+def _log_labellings(strata: IntArray, label: IntArray) -> float:
+    def log_orders(code: IntArray) -> float:
+        return math.fsum(math.lgamma(count + 1) for count in np.bincount(code).tolist())
+
+    return log_orders(strata) - log_orders(codes(strata, label))
+
+
+def _refuse_stretches(dataset: Dataset, strata: IntArray) -> None:
+    """Refuse labels that change from one row to the next far less than shuffled ones do."""
+    order = np.argsort(strata, kind="stable")
+    neighbours = np.diff(strata[order]) == 0
+    classes = dataset.kind == "classes"
+    values = codes(dataset.labels) if classes else dataset.labels
+    shuffled = shuffled_within(
+        strata, np.arange(len(strata)), 100, repeat(np.random.default_rng(0))
+    )
+    for column in values.reshape(len(values), -1).T:
+        steps = np.diff(np.vstack([column, column[shuffled]])[:, order], axis=1)[:, neighbours]
+        observed, *null = (steps != 0 if classes else steps**2).sum(axis=1)
+        if observed < min(np.mean(null) / 1.5, np.mean(null) - 3.5 * np.std(null)):
+            raise DataError(
+                "the labels come in stretches far longer than chance. If neighbouring rows belong "
+                "to one event, shuffling them one by one gives too small a p. Name each row's event "
+                'with episodes=, or pass episodes="stretches" to treat each stretch as one, or '
+                'episodes="independent" if the rows are separate trials that were merely sorted '
+                "(--episodes on the command line)."
+            )

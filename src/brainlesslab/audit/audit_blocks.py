@@ -1,0 +1,155 @@
+"""The audit: how well a linear readout recovers the label at each point of each block."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from brainlesslab._core.scheduler import IN_FLIGHT, Workers
+from brainlesslab._core.types import BoolArray
+from brainlesslab.analysis.decoding.ridge import Features
+from brainlesslab.analysis.stats.permutation import permutation_p
+from brainlesslab.audit.audit import Audit
+from brainlesslab.audit.fit import Scored, draw_rounds, fit_point
+from brainlesslab.audit.memory import allowance, input_bytes
+from brainlesslab.audit.observed import (
+    Observed,
+    class_count,
+    from_result,
+    settings_for,
+    split_block,
+)
+from brainlesslab.audit.patterns import Patterns, patterns
+from brainlesslab.audit.results import DecoderResult
+from brainlesslab.audit.user_events import from_objects
+from brainlesslab.display.progress import tracked
+from brainlesslab.errors import DataError
+from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES, DEFAULT, DecoderSpec
+from brainlesslab.recording.events import Events, ProbeEvent, ProbeTrial, ProbeTrials
+from brainlesslab.recording.result import Result
+
+
+def decode(
+    events: Iterable[ProbeEvent] | Result,
+    trials: Iterable[ProbeTrial] | None = None,
+    *,
+    points: Sequence[str] | None = None,
+    fit_trials: int = DEFAULT.fit_trials,
+    validation_trials: int = DEFAULT.validation_trials,
+    evaluation_trials: int = DEFAULT.evaluation_trials,
+    splits: str = DEFAULT.splits,
+    lambdas: Sequence[float] = DEFAULT.lambdas,
+    permutations: int = DEFAULT.permutations,
+    split_seed: int = DEFAULT.split_seed,
+    permutation_seed: int = DEFAULT.permutation_seed,
+    label: str | None = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    in_flight: int = IN_FLIGHT,
+    memory_budget_bytes: int = DECODE_BUDGET_BYTES,
+    progress: bool | None = None,
+) -> Audit:
+    """Fit a ridge decoder to each block at each point, and test it against shuffled labels.
+
+    Takes a result's `events` and `probe_trials`, the result alone, or events and trials built by hand.
+    `points` are by default all that the task has.
+    A block of other than 640 trials needs its own split sizes, or `splits="proportional"` (2:1:2).
+    `memory_budget_bytes` bounds the working memory of all threads, beyond the input and the audit.
+    """
+    spec = DecoderSpec(
+        points=points,  # type: ignore[arg-type]
+        fit_trials=fit_trials,
+        validation_trials=validation_trials,
+        evaluation_trials=evaluation_trials,
+        splits=splits,
+        lambdas=lambdas,  # type: ignore[arg-type]
+        permutations=permutations,
+        split_seed=split_seed,
+        permutation_seed=permutation_seed,
+        label=label,
+    )
+    if result := _whole_result(events, trials):
+        spec = largest = settings_for(result, spec, list(result.plan.targets))
+        blocks, widest = from_result(result, spec), max(target.count for target in result.targets)
+        reading, classes = (
+            input_bytes(result, spec),
+            class_count(result, spec, list(result.plan.targets)),
+        )
+    elif trials is None:
+        raise DataError("decode needs the events' trials too: decode(events, trials).")
+    else:
+        blocks, spec = from_objects(
+            events.events if isinstance(events, Result) else events, trials, spec
+        )
+        sizes = {len(block.labels) for block in blocks}
+        largest, reading = spec.sized(max(sizes), "a block"), 0
+        spec = largest if len(sizes) == 1 else spec
+        widest = max(len(block.feature_ids) for block in blocks)
+        classes = max(len(np.unique(block.labels)) for block in blocks)
+    allowed = allowance(widest, largest, threads, memory_budget_bytes, 0, reading, classes)
+    work = partial(audit_block, spec=spec, at_once=allowed.rounds_at_once)
+    done = Workers(allowed.threads, executor, in_flight).map(work, blocks)
+    return Audit(spec, tuple(chain.from_iterable(tracked(done, len(blocks), "Decoding", progress))))
+
+
+def _whole_result(events: object, trials: object) -> Result | None:
+    """The result whose arrays can be read in place of these events and trials, if there is one."""
+    if isinstance(events, Result) and trials is None:
+        return events
+    source = events.result if isinstance(events, Events) else events
+    return trials.result if isinstance(trials, ProbeTrials) and trials.result is source else None
+
+
+def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[DecoderResult]:
+    spec = spec.sized(len(block.labels), "a block")
+    split = split_block(block.labels, block.target_id, block.block_id, spec)
+    rounds = draw_rounds(split, block.block_id, spec, at_once)
+
+    def examine(features: Features) -> tuple[Scored, Patterns]:
+        return fit_point(features, split, rounds, spec, at_once), patterns(features)
+
+    examined = {point: examine(block.features[point]()) for point in spec.points}
+    best_null = (
+        np.max([scored.null for scored, _ in examined.values()], axis=0) / spec.evaluation_trials
+    )
+    tested, own_answer = split.evaluation, spec.decodes_answer
+    ids = [block.trial_ids[rows] for rows in split.parts]
+
+    def by_class(flags: BoolArray) -> tuple[float, ...]:
+        return tuple(
+            float(flags[own].mean()) for own in split.labels.averageable(split.labels.coded)
+        )
+
+    def result(point: str) -> DecoderResult:
+        (fitted, ledger, control, null), found = examined[point]
+        accuracy = ledger.score("accuracy")
+        ceiling = float(block.ceilings[point][tested].mean())
+        return DecoderResult(
+            target_id=block.target_id,
+            task=block.task,
+            block_id=block.block_id,
+            point=point,
+            accuracy=accuracy,
+            balanced_accuracy=ledger.score("balanced_accuracy"),
+            native_accuracy=float(block.native_scores[tested].mean()) if own_answer else None,
+            constant_accuracy=split.constant_accuracy,
+            ceiling_accuracy=round(ceiling, 12) if own_answer and np.isfinite(ceiling) else None,
+            corrected_p_value=permutation_p(accuracy, best_null) if spec.permutations else None,
+            distinct_patterns=len(np.unique(found.first)),
+            seen_fraction=found.seen_fraction(split),
+            classes=tuple(split.labels.classes.tolist()),
+            silent_fractions=by_class(found.silent),
+            saturated_fractions=by_class(found.saturated),
+            control_policy=block.control_policy,
+            feature_ids=block.feature_ids,
+            fit_trial_ids=ids[0],
+            validation_trial_ids=ids[1],
+            evaluation_trial_ids=ids[2],
+            permutation_correct=control,
+            null_correct=null,
+            fitted=fitted,
+        )
+
+    return [result(point) for point in spec.points]

@@ -1,0 +1,97 @@
+"""Inference over blocks, for one target at one point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from brainlesslab._core.types import FloatArray
+from brainlesslab.analysis.stats.intervals import (
+    LEVEL,
+    BlockScores,
+    sign_flip_p,
+    smallest_sign_flip_p,
+)
+from brainlesslab.analysis.stats.permutation import holm
+from brainlesslab.audit.results import DecoderResult
+
+Blocks = Sequence[DecoderResult]
+
+
+def column(blocks: Blocks, name: str) -> FloatArray:
+    """One attribute of each block, with NaN for None."""
+    return np.array([getattr(block, name) for block in blocks], dtype=float)
+
+
+def accuracies(values: FloatArray, seen: FloatArray, classes: int, policy: bool) -> BlockScores:
+    """Of each block, with its share of evaluation trials that were `seen` in the fit."""
+    return BlockScores(values, nothing=1 / classes, repeated=seen.mean(), wired=not policy)
+
+
+def _accuracies(blocks: Blocks) -> BlockScores:
+    values, seen = column(blocks, "accuracy"), column(blocks, "seen_fraction")
+    return accuracies(values, seen, len(blocks[0].classes), blocks[0].control_policy)
+
+
+def significant_blocks(blocks: Blocks) -> int | None:
+    if not len(blocks[0].null_correct):
+        return None
+    return int((column(blocks, "corrected_p_value") <= LEVEL).sum())
+
+
+def summary_row(blocks: Blocks) -> dict[str, Any]:
+    accuracies = column(blocks, "accuracy")
+    low, high = _accuracies(blocks).interval()
+    return {
+        "target_id": blocks[0].target_id,
+        "point": blocks[0].point,
+        "blocks": len(blocks),
+        "accuracy": accuracies.mean(),
+        "low": low,
+        "high": high,
+        "lowest": accuracies.min(),
+        "highest": accuracies.max(),
+        "chance": column(blocks, "constant_accuracy").mean(),
+        "ceiling": column(blocks, "ceiling_accuracy").mean(),
+        "native_accuracy": column(blocks, "native_accuracy").mean(),
+        "distinct_patterns": round(column(blocks, "distinct_patterns").mean()),
+        "seen_fraction": column(blocks, "seen_fraction").mean(),
+        "significant_blocks": significant_blocks(blocks),
+    }
+
+
+def contrast_rows(pairs: Sequence[tuple[Blocks, Blocks]]) -> list[dict[str, Any]]:
+    """A row for each point's (target, reference) blocks, with Holm's correction over the points."""
+    rows = []
+    for target, reference in pairs:
+        differences = column(target, "accuracy") - column(reference, "accuracy")
+        low, high = _accuracies(target).difference_interval(_accuracies(reference))
+        rows.append(
+            {
+                "target_id": target[0].target_id,
+                "reference_id": reference[0].target_id,
+                "point": target[0].point,
+                "blocks": len(target),
+                "difference": differences.mean(),
+                "low": low,
+                "high": high,
+                "p_value": sign_flip_p(differences),
+                "differences": tuple(differences.tolist()),
+            }
+        )
+
+    def smallest(blocks: int) -> float:
+        return min(1.0, len(pairs) * smallest_sign_flip_p(blocks))
+
+    needed = next((n for n in range(1, 100) if smallest(n) <= LEVEL), None)
+    return [
+        row
+        | {
+            "adjusted_p": adjusted,
+            "smallest_adjusted_p": smallest(len(pair[0])),
+            "blocks_needed": needed,
+        }
+        for row, pair, adjusted in zip(
+            rows, pairs, holm([row["p_value"] for row in rows]), strict=True
+        )
+    ]

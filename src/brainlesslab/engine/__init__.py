@@ -1,1 +1,0 @@
-"""Runs a block, and schedules blocks."""

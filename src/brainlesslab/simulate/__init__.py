@@ -1,0 +1,1 @@
+"""Stepping networks: batches, noise, readouts, and running one block."""

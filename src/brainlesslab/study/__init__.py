@@ -1,0 +1,1 @@
+"""Whole studies: checking, timing, executing and inspecting them."""

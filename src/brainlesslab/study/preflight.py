@@ -1,0 +1,71 @@
+"""Refusing, before anything is simulated, a run that could not be decoded."""
+
+from pathlib import Path
+
+import attrs
+
+from brainlesslab._core.kernels import require_compiler
+from brainlesslab.audit.memory import allowance
+from brainlesslab.audit.observed import check_scope, place, split_block
+from brainlesslab.errors import DataError
+from brainlesslab.protocol.decoder_spec import DecoderSpec
+from brainlesslab.protocol.files import Protocol, read_protocol
+from brainlesslab.protocol.plan import Plan
+from brainlesslab.protocol.specs import TaskSpec
+from brainlesslab.simulate.block_plan import block_plan
+from brainlesslab.simulate.block_recording import labels_named
+from brainlesslab.simulate.resolve import ResolvedPlan, has_events, resolve, shared_points
+from brainlesslab.tasks import TASKS
+
+SURE_OF_BOTH_CLASSES = 64  # a split of this many fair coins lacks a class once in 10**19
+
+
+def prepare(path: Path, threads: int | None, *, streamed: bool) -> tuple[Protocol, ResolvedPlan]:
+    """Read and resolve a protocol file, with `threads` in place of its own if given."""
+    require_compiler()
+    protocol = read_protocol(path)
+    if threads is not None:
+        protocol = attrs.evolve(
+            protocol, execution=attrs.evolve(protocol.execution, threads=threads)
+        )
+    resolved = resolve(protocol.plan, protocol.execution, streamed=streamed)
+    kinds = {bool(target.points) for target in resolved.targets}
+    if len(kinds) > 1 and protocol.execution.recording != "summary":
+        raise DataError(
+            "the plan mixes probe tasks, which are decoded, with closed-loop tasks, which cannot be. "
+            'Run them apart, or set recording = "summary" for native scores alone.'
+        )
+    if has_events(resolved.targets, protocol.execution.recording):
+        protocol = attrs.evolve(protocol, decoder=_decodable(protocol, resolved))
+    return protocol, resolved
+
+
+def _decodable(protocol: Protocol, resolved: ResolvedPlan) -> DecoderSpec:
+    """The decoder's settings with fixed splits, if every block will pass its checks."""
+    spec, evaluation = protocol.decoder, resolved.plan.evaluation
+    first = place(resolved.targets[0].id, 0)
+    try:
+        check_scope(evaluation.construction_scope, first)
+        spec = spec.sized(evaluation.trials_per_block, first)
+    except DataError as error:
+        raise DataError(f'{error} For native scores alone, set recording = "summary".') from None
+    spec = spec.at(shared_points(resolved.targets))
+    # Targets with one task have the same trials.
+    firsts: dict[TaskSpec, str] = {}
+    for target_id, target in resolved.plan.targets.items():
+        firsts.setdefault(target.composition.task, target_id)
+    classes = max(_classes(resolved.plan, target_id, spec) for target_id in firsts.values())
+    widest = max(target.count for target in resolved.targets)
+    allowance(widest, spec, 1, protocol.decode_budget_bytes, classes=classes)
+    return spec
+
+
+def _classes(plan: Plan, target_id: str, spec: DecoderSpec) -> int:
+    """How many the label has, once each block's splits are known to hold them all."""
+    is_fair_coin = spec.decodes_answer and plan.targets[target_id].task.kind in TASKS.built_in
+    is_sure = is_fair_coin and min(spec.sizes) >= SURE_OF_BOTH_CLASSES
+    for block_id in range(1 if is_sure else plan.evaluation.blocks):
+        trials = block_plan(plan, target_id, block_id).trials()
+        labels = labels_named(spec.label, trials.labels, trials.variables)
+        split = split_block(labels, target_id, block_id, spec)
+    return len(split.labels.classes)

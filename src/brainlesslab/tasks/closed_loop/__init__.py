@@ -1,0 +1,1 @@
+"""Tasks whose input depends on the effectors, a file each."""

@@ -1,0 +1,1 @@
+"""Tasks whose stimulus is fixed in advance, a file each."""

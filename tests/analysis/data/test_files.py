@@ -1,0 +1,168 @@
+import zipfile
+
+import numpy as np
+import pytest
+
+from brainlesslab import BrainlessError, BudgetError, DataError
+from brainlesslab.analysis import load_dataset
+from brainlesslab.analysis.data import files
+
+CLEAN = "cue,run,a,b\nNA,1,1.5,-2\nleft,1,0.25,3\nNA,2,4.5,7\nleft,2,1000,0\n"
+FEATURES = [[1.5, -2], [0.25, 3], [4.5, 7], [1000, 0]]
+
+
+@pytest.fixture
+def load(tmp_path):
+    def run(text, saved_as="utf-8", **options):
+        (tmp_path / "data.csv").write_bytes(text.encode(saved_as))
+        return load_dataset(tmp_path / "data.csv", **{"label": "cue", "group": "run"} | options)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (CLEAN, {}),
+        (CLEAN.replace(",", ";"), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace(",", " , "), {}),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+        ("\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"), {}),
+        (CLEAN.replace("\n", ",,\n"), {}),
+        (CLEAN.replace("cue,run", '" Cue ",RUN'), {}),
+        (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
+        ("Session 4\n\n" + CLEAN, {"skip_rows": 2}),
+        (CLEAN, {"saved_as": "utf-16", "encoding": "utf-16"}),
+        (CLEAN, {"features": "*"}),
+    ],
+)
+def test_a_table_saved_another_way_gives_the_same_dataset(load, text, options):
+    dataset = load(text, **options)
+    assert dataset.features.tolist() == FEATURES
+    assert dataset.labels.tolist() == ["NA", "left"] * 2
+    assert (dataset.groups.tolist(), dataset.feature_ids.tolist()) == ([1, 1, 2, 2], ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (CLEAN.replace(",", ";").replace(".", ","), {}, "line 2.*'1,5'.*--decimal"),
+        (CLEAN.replace(",", ";"), {"decimal": ","}, "line 2.*'1.5'"),
+        ("Session 4\n\n" + CLEAN, {}, "line 3.*--skip-rows 2"),
+        (CLEAN.replace("0.25", ""), {}, "line 3.*column 'a', is empty"),
+        (CLEAN.replace("\nleft,2,1000", "\n\nleft,2,n/a"), {}, "line 6.*'n/a'.*--variables"),
+        (CLEAN.replace("1000", "inf"), {}, "line 5.*not a finite number"),
+        (CLEAN.replace("1000", "1,000"), {}, "line 5 has a value in column 5"),
+        (CLEAN.replace("1000", "1,000,000"), {}, "do not fit its header"),
+        (CLEAN.replace("1.5", "0,0,1"), {}, "do not fit its header"),
+        (CLEAN.replace("left,1", "left,"), {}, "line 3.*column 'run', is empty"),
+        (CLEAN.replace("a,b", "a,a"), {}, "names a more than once"),
+        (CLEAN.replace("left,1", "Left,1"), {}, "differ only in letter case"),
+        (CLEAN.replace(",1,", ",s,").replace(",2,", ",S,"), {}, "'run', 's', 'S' differ only"),
+        (CLEAN + "Total,6,1006.25,8\n", {}, "line 6 is the only one labelled 'Total'"),
+        (CLEAN, {"group": None}, "'run' seems to describe the experiment"),
+        (CLEAN, {"features": ["a", "run"]}, "run cannot be a feature"),
+        (CLEAN, {"label": "cues"}, "Did you mean 'cue'"),
+        (CLEAN, {"classes": ["lift"]}, "Did you mean 'left'"),
+        (CLEAN, {"saved_as": "utf-16"}, "--encoding"),
+        (CLEAN, {"encoding": "klingon"}, "encoding is .*'klingon'"),
+        ("", {}, "is empty"),
+        ("cue,run,a\n", {}, "no rows"),
+        ("cue,run\nx,1\n", {}, "no feature columns"),
+        ("cue;run;a\n1,5;1;2\n2,5;1;3\n", {}, "'1,5'.*--decimal"),
+    ],
+)
+def test_an_ambiguous_table_is_refused_with_its_cause(load, text, options, message):
+    with pytest.raises(BrainlessError, match=message):
+        load(text, **options)
+
+
+@pytest.mark.parametrize("name", ["", "Unnamed: 0", "n"])
+def test_a_row_index_is_announced_and_never_a_feature(load, name):
+    header, *lines = CLEAN.splitlines()
+    text = "\n".join([f"{name},{header}", *(f"{i},{line}" for i, line in enumerate(lines * 2))])
+    with pytest.warns(UserWarning, match="row index"):
+        assert load(text).features.tolist() == FEATURES * 2
+
+
+def test_other_columns_become_variables(load):
+    assert load(CLEAN, features=["a"]).variable("b").tolist() == [-2, 3, 7, 0]
+    assert load(CLEAN, variables="a").feature_ids.tolist() == ["b"]
+
+
+def test_padded_numbers_stay_text(load):
+    assert load("cue,run,a\n01,1,5\n1,1,6\n").classes.tolist() == ["01", "1"]
+
+
+def test_a_missing_outcome_is_loaded_once_the_kind_is_known(load):
+    text = "cue,run,a\n0.5,1,5\nNA,1,6\n0.7,2,3\n1.5,2,1\n"
+    with pytest.raises(DataError, match="mostly numbers, but line 3 holds 'NA'"):
+        load(text)
+    np.testing.assert_array_equal(load(text, kind="continuous").labels, [0.5, np.nan, 0.7, 1.5])
+
+
+def test_several_label_columns_make_one_outcome(load):
+    dataset = load(CLEAN, label=["a", "b"], group="cue", features="run")
+    assert (dataset.kind, dataset.labels.tolist()) == ("continuous", FEATURES)
+
+
+@pytest.fixture
+def archive(tmp_path):
+    def save(**arrays):
+        np.savez(tmp_path / "data.npz", **{"y": [0, 0, 2, 0, 1, 1]} | arrays)
+        return tmp_path / "data.npz"
+
+    return save
+
+
+def test_an_archive_gives_its_arrays_by_name_and_episodes_precede_the_choice_of_classes(archive):
+    counts = np.full((6, 2, 5), 200, dtype=np.uint8)
+    path = archive(counts=counts, ijk=np.eye(2), unit_types=["E", "I"], side=list("abcdef"))
+    dataset = load_dataset(
+        path, label="y", bins=slice(2, 5), coordinates="ijk", episodes="stretches", classes=["0", 1]
+    )
+    assert dataset.features.tolist() == [[600, 600]] * 5
+    assert dataset.episodes.tolist() == [0, 0, 2, 3, 3]
+    assert "".join([*dataset.variable("side"), *dataset.unit_types]) == "abdefEI"
+    assert dataset.coordinates.tolist() == [[1, 0], [0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"X": np.array([{}] * 6)}, "pickled objects"),
+        ({"p": np.eye(6), "q": np.eye(6)}, r"--features.*p \(6, 6\), q"),
+        ({"X": np.zeros((6, 2, 5))}, "--bins 0:5"),
+    ],
+)
+def test_an_unusable_archive_is_refused(archive, arrays, message):
+    with pytest.raises(DataError, match=message):
+        load_dataset(archive(**arrays), label="y", kind="classes")
+
+
+def test_damaged_absent_and_oversized_files_are_refused(archive, monkeypatch):
+    path = archive(X=np.eye(6))
+    monkeypatch.setattr(files, "MAX_BYTES", 100)
+    with pytest.raises(BudgetError, match="the limit is"):
+        load_dataset(path, label="y")
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(DataError, match="not a sound"):
+        load_dataset(path, label="y")
+    with pytest.raises(DataError, match="there is no file"):
+        load_dataset(path.with_name("other.csv"), label="y")
+
+
+def test_an_archive_that_claims_more_than_memory_holds_is_refused(tmp_path):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (10**9, 10**8)}
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("X.npy", "w") as member:
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(BudgetError, match="damaged, or too large"):
+        load_dataset(tmp_path / "a.npz", label="y")
+
+
+def test_the_label_is_also_a_variable_under_its_own_name(load, tmp_path):
+    assert load(CLEAN, label="CUE").variables["cue"].tolist() == ["NA", "left", "NA", "left"]
+    np.savez(tmp_path / "data.npz", X=FEATURES, cue=[[1], [2], [1], [2]])
+    from_arrays = load_dataset(tmp_path / "data.npz", label="cue")
+    assert from_arrays.variables["cue"].tolist() == [1, 2, 1, 2]

@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from brainlesslab import DataError
+from brainlesslab.analysis import Dataset, cross_decode
+from brainlesslab.analysis.decoding.folds import folds
+from brainlesslab.analysis.stats.label_null import Relabelling
+
+ROWS = np.arange(72)
+X = np.random.default_rng(0).normal(size=(72, 3))
+
+
+def shuffled_labels(dataset, rounds=200):
+    [drawn] = Relabelling(dataset, folds(dataset)).rounds(dataset.labels[None], rounds, 0)
+    return drawn.stored[1:, 0, drawn.units]
+
+
+def test_episodes_move_whole_and_stay_in_their_group():
+    labels = shuffled_labels(Dataset(X, ROWS // 4 % 3 == 0, ROWS // 12, episodes=ROWS // 4))
+    by_episode = labels.reshape(200, 6, 3, 4)
+    assert (by_episode == by_episode[..., :1]).all()
+    assert (by_episode[..., 0].sum(axis=2) == 1).all()
+    np.testing.assert_allclose(labels.mean(axis=0), 1 / 3, atol=0.1)
+
+
+def test_a_few_one_label_groups_reach_every_labelling():
+    dataset = Dataset(X, ROWS // 36, ROWS // 12)
+    assert len(np.unique(shuffled_labels(dataset), axis=0)) == 20
+    assert "Only 20 labellings" in repr(cross_decode(dataset, permutations=9))
+
+
+@pytest.mark.parametrize(
+    "dataset",
+    [Dataset(X, ROWS // 6 % 2, ROWS // 12), Dataset(X, ROWS // 36), Dataset(X, np.sin(ROWS / 5))],
+)
+def test_stretches_without_episodes_are_refused_until_declared(dataset):
+    with pytest.raises(DataError, match=r'episodes="stretches".*episodes="independent"'):
+        cross_decode(dataset, permutations=9)
+    declared = Dataset(X, dataset.labels, dataset.groups, episodes="independent")
+    assert len(cross_decode(declared, permutations=9).null) == 9
+
+
+def test_a_shuffle_that_cannot_change_anything_is_refused():
+    dataset = Dataset(X, ROWS % 2)
+    by_label = np.array([ROWS % 2 == 0, ROWS % 2 == 1])
+    with pytest.raises(DataError, match="cannot change"):
+        Relabelling(dataset, folds(dataset), by_label)
+
+
+def independent_rows(rng):
+    return Dataset(rng.normal(size=(72, 5)), rng.permutation(ROWS % 2))
+
+
+def drifting_groups(rng):
+    groups = ROWS // 18
+    labels = rng.random(72) < np.array([0.2, 0.4, 0.6, 0.8])[groups]
+    return Dataset(rng.normal(size=(72, 5)) + groups[:, None], labels, groups)
+
+
+def correlated_episodes(rng):
+    x = rng.normal(size=(24, 5)).repeat(3, axis=0) + 0.2 * rng.normal(size=(72, 5))
+    return Dataset(x, rng.permutation(24).repeat(3) % 2, ROWS // 24, episodes=ROWS // 3)
+
+
+def one_label_groups(rng):
+    x = rng.normal(size=(24, 5)).repeat(3, axis=0) + 0.2 * rng.normal(size=(72, 5))
+    return Dataset(x, ROWS // 36, ROWS // 3)
+
+
+@pytest.mark.parametrize(
+    "noise", [independent_rows, drifting_groups, correlated_episodes, one_label_groups]
+)
+def test_noise_passes_at_the_nominal_rate(noise):
+    rng = np.random.default_rng(1)
+    p = np.array([cross_decode(noise(rng), permutations=39).p_value for _ in range(100)])
+    assert binomtest(int((p <= 0.05).sum()), 100, 0.05, alternative="greater").pvalue > 0.02
+    assert 0.43 < p.mean() < 0.63
