@@ -1,7 +1,5 @@
 """An audit: every block's results, and what they say together."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, overload

@@ -1,7 +1,5 @@
 """The audit's fit at every tick, and how each tick's decoder does at the others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from functools import partial

@@ -1,7 +1,5 @@
 """The result of decoding over time."""
 
-from __future__ import annotations
-
 import attrs
 
 from brainlesslab._core.types import Axes, FloatArray, IntArray

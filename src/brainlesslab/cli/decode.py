@@ -140,8 +140,8 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 def _refuse(why: str, **options: Any) -> None:
-    for name in _given(**options):
-        raise SpecError(f"--{name} {why}.")
+    if given := _given(**options):
+        raise SpecError(f"--{next(iter(given))} {why}.")
 
 
 def _split(lists: list[str]) -> list[str]:

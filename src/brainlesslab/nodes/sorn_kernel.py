@@ -12,8 +12,6 @@ Work is cut short in four ways. None changes a sum by a bit, so a trial never de
 - With n excitatory units active, only the first `reach[n]` inhibitory units can fire at all.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

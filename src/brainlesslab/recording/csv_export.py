@@ -89,11 +89,11 @@ def _per_trial(block: BlockRecording) -> Columns:
 
 def _trials(block: BlockRecording, horizon: int) -> Iterator[Part]:
     ceilings = {f"ceiling_{point}": _cells(own) for point, own in block.ceilings.items()}
-    series = {name: block.traces[name] for name in _series(block, horizon, per_tick=False)}
-    yield _per_trial(block) | ceilings | _columns(block, series), None
+    courses = {name: block.traces[name] for name in _course_names(block, horizon, per_tick=False)}
+    yield _per_trial(block) | ceilings | _columns(block, courses), None
 
 
-def _series(block: BlockRecording, horizon: int, per_tick: bool) -> list[str]:
+def _course_names(block: BlockRecording, horizon: int, per_tick: bool) -> list[str]:
     """A task's own traces: those with a value for every tick, or the others."""
     steps = {name: trace.shape[1] for name, trace in as_stored(block.traces).items()}
     return [name for name in steps if name != "activity" and (steps[name] == horizon) == per_tick]
@@ -119,7 +119,7 @@ def _events(block: BlockRecording, horizon: int) -> Iterator[Part]:
 def _ticks(block: BlockRecording, horizon: int) -> Iterator[Part]:
     """Only the ticks that a trial had: the zeros after its end are no observations."""
     ends = block.columns.get("response_end", np.full(block.trials, horizon))
-    series = _series(block, horizon, per_tick=True)
+    courses = _course_names(block, horizon, per_tick=True)
     step = max(1, CELLS_AT_ONCE // max(16, as_stored(block.traces)["activity"].shape[2]))
     stretches = (
         (trial, start, min(start + step, end))
@@ -131,7 +131,7 @@ def _ticks(block: BlockRecording, horizon: int) -> Iterator[Part]:
         ticks = np.concatenate([np.arange(start, stop) for _, start, stop in some])
         traces = {
             name: np.concatenate([block.trace(name, *stretch) for stretch in some])
-            for name in ("activity", *series)
+            for name in ("activity", *courses)
         }
         activity, columns = (
             traces.pop("activity"),

@@ -1,7 +1,5 @@
 """The result of a run, in memory or in a record."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Stepping a network: gain, interventions and noise, applied in one place for every node and task."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 

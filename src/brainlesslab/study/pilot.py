@@ -105,17 +105,17 @@ def _extrapolated(job: Callable[[int], object], first: int, whole: int) -> float
 
 
 def _simulation_seconds(block: BlockPlan, work: Work) -> tuple[float, BlockRecording]:
-    evaluation, made = block.evaluation, []
+    evaluation, recorded = block.evaluation, []
     trials, development = evaluation.trials_per_block, evaluation.development_trials
     seconds = _extrapolated(
-        lambda n: made.append(run_block(block.shortened(n, 0), work)), WIDTH, trials
+        lambda n: recorded.append(run_block(block.shortened(n, 0), work)), WIDTH, trials
     )
     if development:
         networks = trials if evaluation.construction_scope == "trial" else 1
         seconds += networks * _extrapolated(
             lambda n: block.shortened(1, n).network(), 1, development
         )
-    return seconds, made[-1]
+    return seconds, recorded[-1]
 
 
 def _decoding_seconds(recording: BlockRecording, protocol: Protocol, rounds_at_once: int) -> float:

@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from brainlesslab.analysis import compare_methods, rank_sum_p
-from brainlesslab.analysis.stats.post_hoc import tukey_p
 from brainlesslab.errors import BudgetError, DataError, SpecError
 
 SCORES = np.random.default_rng(0).normal([0, 0.2, 0.5, 1], [1, 1, 0.3, 2], size=(15, 4))
@@ -36,18 +35,13 @@ def test_rank_sum_p_is_exact_in_the_far_tail_and_for_many_datasets():
     assert rank_sum_p(200, 2, 5000) == pytest.approx(stats.binomtest(2600, 5000).pvalue)
 
 
-def test_tukey_equals_published_values_and_stays_accurate_in_the_tail():
-    assert tukey_p(0.0037412 / 0.0022605, 4, 14) == pytest.approx(0.38185, abs=1e-5)
-    assert tukey_p(0.011816 / 0.012413, 4, 14) == pytest.approx(0.77797, abs=1e-5)
-    assert tukey_p(60, 2, 30) / stats.t.sf(60, 30) == pytest.approx(2)
-
-
-@given(
-    t=st.floats(0.01, 8), k=st.sampled_from([2, 3, 12, 200]), df=st.sampled_from([1, 4, 14, 900])
+@pytest.mark.parametrize(
+    ("t", "p"), [(0.0037412 / 0.0022605, 0.38185), (0.011816 / 0.012413, 0.77797)]
 )
-def test_tukey_equals_scipy(t, k, df):
-    expected = stats.studentized_range.sf(np.sqrt(2) * t, k, df)
-    assert tukey_p(t, k, df) == pytest.approx(expected, abs=1e-8)
+def test_tukey_equals_published_values(t, p):
+    scores = SCORES.copy()
+    scores[:, 0] = scores[:, 1] + stats.zscore(scores[:, 2], ddof=1) + t / np.sqrt(15)
+    assert compare_methods(scores).tukey.to_frame().p_value[0] == pytest.approx(p, abs=1e-5)
 
 
 def test_friedman_equals_scipy_with_ties():

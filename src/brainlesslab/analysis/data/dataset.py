@@ -146,10 +146,10 @@ class Dataset(Tabular):
 
     def variable(self, name: str) -> Array:
         """The column called `name`, or else the only one called that in another letter case."""
-        alike = [each for each in self.variables if str(each).casefold() == name.casefold()]
-        if name not in self.variables and len(alike) != 1:
+        matches = [each for each in self.variables if str(each).casefold() == name.casefold()]
+        if name not in self.variables and len(matches) != 1:
             raise DataError(unknown_name("variable", name, self.variables))
-        return self.variables[name if name in self.variables else alike[0]]
+        return self.variables[name if name in self.variables else matches[0]]
 
     def rows(self, index: ArrayLike | slice) -> Dataset:
         """The rows chosen by a mask, positions or a slice."""

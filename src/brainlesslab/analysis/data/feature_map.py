@@ -1,7 +1,5 @@
 """Showing one value per feature: in a table, by unit, or on the features' coordinates."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -65,10 +63,12 @@ def _on_coordinates(
     scores: FloatArray, coordinates: FloatArray, measure: str, ax: Axes | None
 ) -> Axes:
     ax = plots.axes(ax, (5.5, 4.0))
-    across, up = np.sort(np.argsort(-np.ptp(coordinates, axis=0), kind="stable")[:2])
+    horizontal, vertical = np.sort(np.argsort(-np.ptp(coordinates, axis=0), kind="stable")[:2])
     strength = np.nan_to_num(np.abs(scores), nan=-1)
     order = np.argsort(-strength, kind="stable")
-    places, front = np.unique(coordinates[order][:, [across, up]], axis=0, return_index=True)
+    places, front = np.unique(
+        coordinates[order][:, [horizontal, vertical]], axis=0, return_index=True
+    )
     shown = scores[order[front]]
     style: dict[str, Any] = {"cmap": "viridis"}
     if (shown < 0).any():
@@ -88,5 +88,5 @@ def _on_coordinates(
         drawn = ax.scatter(x, y, c=shown[last], s=area, linewidths=0, **style)
         ax.set_aspect("equal", adjustable="datalim")
     ax.figure.colorbar(drawn, ax=ax, label=measure, shrink=0.8)
-    ax.set(xlabel=f"coordinate {across}", ylabel=f"coordinate {up}")
+    ax.set(xlabel=f"coordinate {horizontal}", ylabel=f"coordinate {vertical}")
     return ax

@@ -1,7 +1,5 @@
 """Does rescaling each sample help prediction? Four rescalings, on the same folds of each dataset."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Mapping
 from functools import cached_property

@@ -1,7 +1,5 @@
 """What global, regional and searchlight runs return."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 

@@ -140,10 +140,10 @@ def _moments(features: FloatArray, basis: FloatArray) -> tuple[FloatArray, Float
     products, squares = np.zeros((len(basis), count)), np.zeros(count)
     height = TILE // min(count, TILE_WIDTH)
     for left, top in product(range(0, count, TILE_WIDTH), range(0, rows, height)):
-        across, down = slice(left, left + TILE_WIDTH), slice(top, top + height)
-        tile = features[down, across] - features[0, across]
-        products[:, across] += basis[:, down] @ tile
-        squares[across] += np.einsum("ij,ij->j", tile, tile)
+        columns, some = slice(left, left + TILE_WIDTH), slice(top, top + height)
+        tile = features[some, columns] - features[0, columns]
+        products[:, columns] += basis[:, some] @ tile
+        squares[columns] += np.einsum("ij,ij->j", tile, tile)
     return products, squares
 
 

@@ -10,7 +10,7 @@ from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.analysis.data.columns import finite_array
 from brainlesslab.analysis.data.dataset import Dataset, codes, is_missing, one_label_each
 from brainlesslab.analysis.similarity.crossnobis import NOISE_MODELS, condition_means, crossnobis
-from brainlesslab.analysis.similarity.matrices import RDM, Names, check_size
+from brainlesslab.analysis.similarity.matrices import RDM, Names, check_size, square, triangle
 from brainlesslab.errors import DataError, SpecError, listed
 
 METRICS = ("correlation", "euclidean", "cosine", "crossnobis")
@@ -144,23 +144,14 @@ def _distances(x: FloatArray, metric: str, names: Names | None) -> FloatArray:
 
 
 def _squared_distances(x: FloatArray) -> FloatArray:
-    """Squared Euclidean distances from one matrix product, of rows from which the first is taken.
+    """scikit-learn's matrix product cancels for rows that are very near, so SciPy redoes those."""
+    from scipy.spatial.distance import pdist
+    from sklearn.metrics import euclidean_distances
 
-    |a|^2 + |b|^2 - 2 a.b cancels when two rows are far nearer to each other than to the origin, so
-    the origin is the first row, and each tight cluster is done again from one of its own.
-    """
-    squared = x @ x.T
-    scale = np.add.outer(squared.diagonal(), squared.diagonal())
-    squared *= -2
-    squared += scale
-    scale *= 1e-6
-    close = squared < scale
-    np.fill_diagonal(close, False)
-    for row in np.flatnonzero(close.any(axis=1)):
-        if close[row].any():
-            cluster = [row, *np.flatnonzero(close[row])]
-            block = np.ix_(cluster, cluster)
-            squared[block], close[block] = _squared_distances(x[cluster] - x[row]), False
+    squared = square(triangle(euclidean_distances(x, squared=True)))
+    near = np.flatnonzero((squared < 1e-6 * np.vecdot(x, x)).sum(axis=1) > 1)
+    if len(near):
+        squared[np.ix_(near, near)] = square(pdist(x[near], "sqeuclidean"))
     return squared
 
 

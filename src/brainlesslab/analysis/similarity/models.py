@@ -1,7 +1,5 @@
 """Comparing model RDMs with subjects' RDMs: score, chance and noise ceiling together."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import combinations
 from typing import Any, cast

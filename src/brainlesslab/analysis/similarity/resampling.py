@@ -1,7 +1,5 @@
 """Is an RSA score above chance (shuffle the stimuli), and how precise is it (resample them)?"""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import attrs

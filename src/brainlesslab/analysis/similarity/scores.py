@@ -46,10 +46,11 @@ def levels(values: FloatArray) -> NDArray[np.uint32]:
 
 def centred(values: FloatArray, method: str) -> FloatArray:
     """What `method` compares, less its mean: z-scores for Pearson, and otherwise ranks."""
+    from scipy.stats import rankdata
+
     if method == "pearson":
         return standardised(values, method)
-    _, level, ties = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((ties.cumsum() - (ties + len(values)) / 2)[level])
+    return np.asarray(rankdata(values) - (len(values) + 1) / 2)
 
 
 def standardised(values: FloatArray, method: str) -> FloatArray:
@@ -81,7 +82,7 @@ def cka(x: ArrayLike, y: ArrayLike) -> float:
 def _centred_units(name: str, features: ArrayLike) -> FloatArray:
     x = patterns(name, features)
     shifted: FloatArray = x - x[0]  # a constant unit becomes exactly 0
-    if not (shifted[-1].any() or shifted.any()):  # one row nearly always settles it
+    if not shifted.any():
         raise DataError(f"{name} is constant over stimuli, so CKA is undefined.")
     shifted -= shifted.mean(axis=0)
     return shifted

@@ -1,7 +1,5 @@
 """Comparing methods that were each run on the same datasets: repeated-measures statistics."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -9,13 +7,13 @@ from typing import Any
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
+from scipy import special, stats
 
 from brainlesslab import checks
 from brainlesslab._core.types import Axes, FloatArray, IntArray
 from brainlesslab.analysis.data.columns import finite_array
 from brainlesslab.analysis.stats.permutation import holm
-from brainlesslab.analysis.stats.post_hoc import MAX_METHODS, rank_sum_p, tukey_p
+from brainlesslab.analysis.stats.post_hoc import MAX_METHODS, rank_sum_p
 from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError
@@ -57,8 +55,7 @@ class MethodComparison(Tabular):
     @cached_property
     def ranks(self) -> FloatArray:
         """(datasets, methods), with ties sharing their mean rank."""
-        above = [np.sign(column[:, None] - self.scores).sum(axis=1) for column in self.scores.T]
-        return np.asarray((np.transpose(above) + len(self.methods) + 1) / 2)
+        return np.asarray(stats.rankdata(self.scores, axis=1))
 
     @property
     def friedman(self) -> Friedman:
@@ -104,7 +101,8 @@ class MethodComparison(Tabular):
         (n, k), (a, b, names) = self.scores.shape, self._pairs()
         differences = self._values[:, a] - self._values[:, b]
         means, errors = differences.mean(axis=0), differences.std(axis=0, ddof=1) / np.sqrt(n)
-        p = tukey_p(list(map(_ratio, np.abs(means), errors)), k, n - 1)
+        ranges = np.sqrt(2) * np.array(list(map(_ratio, np.abs(means), errors)))
+        p = stats.studentized_range.sf(ranges, k, n - 1)
         columns = {"difference": means, "standard_error": errors, "p_value": p}
         title = f"{self.measure}: Tukey's tests{self._scale}, a minus b"
         return Table(f"{self.measure}_tukey", names | columns, title)

@@ -1,10 +1,8 @@
-"""The null distributions of the tests that compare methods two at a time."""
+"""The exact null distribution of a difference between two methods' rank sums."""
 
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import ArrayLike
-from scipy import special
 
 from brainlesslab import checks
 from brainlesslab._core.types import FloatArray
@@ -50,20 +48,3 @@ def _rank_sum_tails(k: int, n: int) -> FloatArray:
     tails[: len(mass) // 2 + 1] = 2 * mass[::-1].cumsum()[len(mass) // 2 :: -1]
     tails[0] = 1
     return tails.clip(np.finfo(float).tiny, 1)
-
-
-def tukey_p(t: ArrayLike, methods: int, df: int) -> FloatArray:
-    """The chance that the studentised range of `methods` means exceeds sqrt(2) t, for each t.
-
-    That is the mean, over the range w of normal samples, of the chance that their estimated standard
-    deviation is below w / (sqrt(2) t). The density of w is integrated once for all t, by the
-    trapezoid rule in log w. Every term is positive, so small p stay accurate; SciPy integrates afresh
-    for each t, and takes the tail as 1 minus the rest.
-    """
-    w = np.exp(np.arange(-30 / (methods - 1), 4, min(0.02, 0.3 / np.sqrt(df))))[:, None]
-    middle = np.arange(0.05, 6, 0.1)  # of the range; the integrand is even in it
-    inside = special.ndtr(w / 2 - middle) - special.ndtr(-w / 2 - middle)
-    weights = (w * np.exp(-(middle**2) - w**2 / 4) * inside ** (methods - 2)).sum(axis=1)
-    with np.errstate(divide="ignore"):
-        below = special.chdtr(df, df * w**2 / (2 * np.square(t)))
-    return np.asarray((weights[:, None] * below).sum(axis=0) / weights.sum()).clip(max=1)

@@ -163,8 +163,9 @@ def _given(**options: Any) -> dict[str, Any]:
 
 
 def _refuse(options: dict[str, Any], needs: str, but: str) -> None:
-    for name in options:
-        raise SpecError(f"--{name.replace('_', '-')} applies to {needs}, but {but}. Leave it out.")
+    if options:
+        name = next(iter(options)).replace("_", "-")
+        raise SpecError(f"--{name} applies to {needs}, but {but}. Leave it out.")
 
 
 def _split(names: str | None) -> list[str] | None:
