@@ -125,6 +125,13 @@ class Dataset(Tabular):
         """The distinct labels, sorted."""
         return np.unique(self.labels[~self.missing])
 
+    @property
+    def feature_note(self) -> str:
+        """Which features there are, as a printed result says it."""
+        ids = self.feature_ids
+        shown = [*ids[:3], "...", ids[-1]] if len(ids) > 6 else ids
+        return f"From {len(ids):,} feature{'s' * (len(ids) > 1)}: {listed(shown)}."
+
     def require_labels(self) -> None:
         """Refuse labels from which nothing can be learnt: missing, all the same or too various."""
         if len(absent := np.flatnonzero(self.missing)):

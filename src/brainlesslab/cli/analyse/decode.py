@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from brainlesslab.cli.analyse.inputs import Estimator, Folds, Penalty, Seed, Source, with_source
+from brainlesslab.cli.analyse.decoder_options import Estimator, Folds, Penalty
+from brainlesslab.cli.analyse.inputs import Seed, Source, with_source
 from brainlesslab.cli.output import FigurePath, Json, Overwrite, Threads, draw_and_show, figure_file
 from brainlesslab.display.table import Table
 from brainlesslab.errors import SpecError

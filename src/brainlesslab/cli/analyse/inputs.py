@@ -48,9 +48,6 @@ Encoding = Annotated[str | None, option("A table's encoding; UTF-8 by default.")
 Point = Annotated[str | None, option("In a record: the point; response by default.")]
 Target = Annotated[str | None, option("In a record: the target; every one by default.")]
 Block = Annotated[int | None, option("In a record: the block; every one by default.", "N")]
-Estimator = Annotated[str, typer.Option(help="ridge, svm or logistic.", metavar="NAME")]
-Penalty = Annotated[float | None, option("The estimator's penalty, 1/C; 1 by default.", "X")]
-Folds = Annotated[int | None, option("Folds; by default one per group, or 5.", "N")]
 Seed = Annotated[int, typer.Option(help="Seed of everything random.")]
 
 

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 from brainlesslab import checks
-from brainlesslab.cli.analyse.inputs import Estimator, Folds, Penalty, Seed, Source, with_source
+from brainlesslab.cli.analyse.decoder_options import Estimator, Folds, Penalty
+from brainlesslab.cli.analyse.inputs import Seed, Source, with_source
 from brainlesslab.cli.output import FigurePath, Json, Overwrite, Threads, draw_and_show, figure_file
 
 
