@@ -3,6 +3,7 @@ from .data.files import load_dataset as load_dataset
 from .decoding.cross_decode import Decoding as Decoding
 from .decoding.cross_decode import cross_decode as cross_decode
 from .decoding.estimators import RidgeDecoder as RidgeDecoder
+from .decoding.estimators import TunedDecoder as TunedDecoder
 from .decoding.generalisation import Generalisation as Generalisation
 from .decoding.generalisation import cross_generalise as cross_generalise
 from .decoding.ledger import Ledger as Ledger

@@ -85,7 +85,7 @@ def fit_point(
 ) -> Scored:
     decoder, fold = ValidatedRidge(features, split, spec, at_once), (split.fit, split.evaluation)
     ledger, [(ridge, penalty, validated)], shuffled = cross_validate(
-        decoder, [fold], [rounds], control=True
+        decoder, [fold], [rounds], scoring="accuracy", control=True
     )
     targets = split.labels.targets(split.labels.coded[:, split.fit])
     weights: Any = ridge.weights(targets, penalty).T

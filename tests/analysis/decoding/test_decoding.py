@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 from brainlesslab import DataError, SpecError
-from brainlesslab.analysis import Dataset, RidgeDecoder, cross_decode
+from brainlesslab.analysis import Dataset, RidgeDecoder, TunedDecoder, cross_decode
 from brainlesslab.analysis.decoding import cross_validation
 
 ROWS = np.arange(60)
@@ -36,7 +36,7 @@ def test_classes_are_decoded_as_scikit_learn_does(classes, count):
     expected = splitters.cross_val_predict(
         scaled(RidgeClassifier()), dataset.features, y, **arguments
     )
-    result = cross_decode(dataset)
+    result = cross_decode(dataset, RidgeDecoder(), scoring="accuracy")
     np.testing.assert_array_equal(result.predictions, expected)
     np.testing.assert_array_equal(result.confusion, metrics.confusion_matrix(y, expected))
     np.testing.assert_allclose(result.fold_scores, (y == expected).reshape(4, 15).mean(axis=1))
@@ -55,7 +55,7 @@ def test_continuous_labels_are_decoded_as_scikit_learn_does(shape):
     assert result.score == pytest.approx(metrics.r2_score(y, expected))
     assert result.fold_scores[0] == pytest.approx(metrics.r2_score(y[:12], expected[:12]))
     assert result.mse == pytest.approx(metrics.mean_squared_error(y, expected))
-    pairs = zip(y.reshape(60, -1).T, expected.reshape(60, -1).T, strict=True)
+    pairs = zip(y.T.reshape(-1, 12), expected.T.reshape(-1, 12), strict=True)  # by fold and output
     assert result.r == pytest.approx(np.mean([np.corrcoef(*pair)[0, 1] for pair in pairs]))
     with pytest.raises(DataError, match="Use score"):
         _ = result.accuracy
@@ -71,7 +71,7 @@ def test_continuous_labels_are_decoded_as_scikit_learn_does(shape):
     ],
 )
 def test_shared_factorisations_give_the_null_of_refitting(dataset):
-    model = scaled(RidgeClassifier() if dataset.kind == "classes" else Ridge())
+    model = make_pipeline(TunedDecoder())
     ours, refitted = (cross_decode(dataset, each, permutations=8) for each in (None, model))
     np.testing.assert_allclose(ours.null, refitted.null)
     assert ours.null.std() > 0
@@ -107,7 +107,7 @@ def test_a_parameter_search_receives_the_groups():
 
 def test_ninety_per_cent_on_a_ninety_ten_split_reads_as_chance():
     result = cross_decode(Dataset(np.ones((60, 3)), ROWS % 10 == 0), permutations=20)
-    assert (result.accuracy, result.chance, result.balanced_accuracy) == (0.9, 0.9, 0.5)
+    assert (result.accuracy, result.chance, result.balanced_accuracy) == (0.9, 0.5, 0.5)
     assert result.p_value == 1
 
 
@@ -118,7 +118,9 @@ def test_p_is_never_zero_and_the_table_shows_its_floor():
 
 
 def test_rows_tested_twice_or_never_are_listed_with_their_folds():
-    result = cross_decode(noisy(ROWS % 2), cv=[(ROWS[10:], [3, 1]), (ROWS[20:], [1, 2])])
+    result = cross_decode(
+        noisy(ROWS % 2), cv=[(ROWS[10:], [3, 1]), (ROWS[20:], [1, 2])], scoring="accuracy"
+    )
     assert (result.rows.tolist(), result.folds.tolist()) == ([1, 1, 2, 3], [0, 1, 1, 0])
     assert result.chance == 0.75
 
@@ -159,7 +161,7 @@ def test_the_figure_shows_the_confusion_counts_and_the_null():
     result = cross_decode(Dataset(noisy(ROWS % 2).features, ["$x^$", "b"] * 30), permutations=20)
     ax = result.plot()
     assert [int(text.get_text()) for text in ax.texts] == result.confusion.ravel().tolist()
-    assert ax.figure.axes[1].lines[0].get_xdata()[0] == result.accuracy
+    assert ax.figure.axes[1].lines[0].get_xdata()[0] == result.score
     assert ax.get_xticklabels()[0].get_text() == r"\$x^\$"
 
 
@@ -177,7 +179,9 @@ def haxby(real_data, classes, run_z=False):
     [(["face", "house"], False, 196), (["face", "house"], True, 202), (None, False, 392)],
 )
 def test_haxby_counts_match_scikit_learn(real_data, classes, run_z, correct):
-    assert cross_decode(haxby(real_data, classes, run_z)).confusion.trace() == correct
+    assert (
+        cross_decode(haxby(real_data, classes, run_z), RidgeDecoder()).confusion.trace() == correct
+    )
 
 
 @pytest.mark.parametrize(
@@ -193,7 +197,9 @@ def test_ignoring_the_haxby_runs_inflates_the_score_and_is_refused(real_data):
     dataset = haxby(real_data, None)
     shuffled = splitters.StratifiedKFold(shuffle=True, random_state=0)
     ungrouped = Dataset(dataset.features, dataset.labels)
-    assert cross_decode(ungrouped, cv=shuffled).accuracy == pytest.approx(0.736, abs=5e-4)
+    assert cross_decode(ungrouped, RidgeDecoder(), cv=shuffled).accuracy == pytest.approx(
+        0.736, abs=5e-4
+    )
     with pytest.raises(DataError, match="on both sides"):
         cross_decode(dataset, cv=shuffled)
 
@@ -201,4 +207,4 @@ def test_ignoring_the_haxby_runs_inflates_the_score_and_is_refused(real_data):
 def test_objects_are_decoded_from_inferotemporal_spikes(real_data):
     data = real_data("zhang_desimone_it")
     dataset = Dataset(data["counts"][:, :, 12:].sum(axis=2), data["object"], data["repetition"])
-    assert cross_decode(dataset).confusion.trace() == 360
+    assert cross_decode(dataset, RidgeDecoder()).confusion.trace() == 360

@@ -30,7 +30,7 @@ def test_a_pattern_model_gets_the_same_groups_and_graph_in_every_analysis(model)
     expected = run_global(model, DATASET).ledger.prediction
     assert (cross_decode(DATASET, model).predictions == expected).all()
     curve = analysis.accuracy_by_units(DATASET, [4, 8], estimator=model, repeats=0)
-    assert curve.best[1] == np.mean(expected == LABELS)
+    assert curve.best[1] == pytest.approx(np.mean(expected == LABELS))
 
 
 @pytest.mark.parametrize("role", ["groups", "episodes"])

@@ -18,13 +18,15 @@ NOISE = np.random.default_rng(0).normal(size=(120, 6))
 def test_each_pair_matches_a_direct_fit_and_the_diagonal_is_cross_validated(y, model):
     place = np.array(list("cab"))[ROWS // 40]
     dataset = Dataset(NOISE + 0.3 * CUE[:, None], y, variables={"place": place})
-    result = cross_generalise(dataset, "place")
+    result = cross_generalise(dataset, "place", RidgeDecoder())
     assert result.conditions == ("a", "b", "c")
     for train, test in ["ab", "ac", "ca", "bc"]:
         a, b = dataset.rows(place == train), dataset.rows(place == test)
         fitted = make_pipeline(StandardScaler(), model).fit(a.features, a.labels)
         assert result.score(train, test) == pytest.approx(fitted.score(b.features, b.labels))
-    assert result.score("c", "c") == pytest.approx(cross_decode(dataset.rows(ROWS[:40])).score)
+    assert result.score("c", "c") == pytest.approx(
+        cross_decode(dataset.rows(ROWS[:40]), RidgeDecoder()).score
+    )
 
 
 def test_a_code_that_flips_is_below_chance_and_significant():
@@ -100,20 +102,23 @@ def test_unusable_conditions_are_refused(conditions, message):
 def test_objects_generalise_across_positions_in_inferotemporal_spikes(real_data):
     data = real_data("zhang_desimone_it")
     dataset = Dataset(data["counts"][:, :, 12:].sum(axis=2), data["object"], data["repetition"])
-    result = cross_generalise(dataset, data["position"])
+    ungrouped = Dataset(dataset.features, dataset.labels)
+    result = cross_generalise(ungrouped, data["position"], RidgeDecoder())
     assert [round(result.score("lower", to) * 133) for to in ("middle", "upper")] == [81, 62]
+    assert cross_generalise(dataset, data["position"]).score("lower", "middle") > 0.85
 
 
-def test_a_weak_penalty_is_noted_where_training_rows_about_equal_features():
-    def noted(result):
-        return any("--penalty 100" in note for note in result.notes)
+def test_bins_of_one_trial_do_not_leak_when_only_runs_are_named():
+    rng, trial = np.random.default_rng(0), np.arange(480) // 4
+    x = rng.normal(size=(120, 64))[trial] + 0.3 * rng.normal(size=(480, 64))
+    labels = rng.permuted(np.tile([0, 1], (6, 10)), axis=1).ravel()[trial]
+    result = cross_generalise(Dataset(x, labels, trial // 20), np.arange(480) % 4)
+    assert result.scores.max() < 0.62
 
-    x = np.random.default_rng(0).normal(size=(120, 55)) + 0.3 * CUE[:, None]
-    dataset, narrow = Dataset(x, CUE), Dataset(x[:, :40], CUE)
-    weak, strong = (cross_generalise(dataset, CONTEXT, each) for each in (None, RidgeDecoder(100)))
-    assert strong.scores.mean() > weak.scores.mean() + 0.05
-    assert noted(weak)
-    assert not noted(strong)
-    assert noted(cross_decode(dataset))
-    assert noted(cross_generalise(narrow, CONTEXT))  # it trains on one condition's rows alone
-    assert not noted(cross_decode(narrow))
+
+def test_unrelated_codes_do_not_pass_for_transfer():
+    rng, late = np.random.default_rng(0), ROWS >= 60
+    codes = 0.8 * CUE[:, None] * (late[:, None] == (np.arange(10) < 5))
+    datasets = (Dataset(codes + rng.normal(size=codes.shape), CUE) for _ in range(30))
+    p = [cross_generalise(each, late, permutations=39).p_values[0, 1] for each in datasets]
+    assert np.sum(np.array(p) <= 0.05) <= 3

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import pearsonr
 from sklearn import metrics
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, Ridge, RidgeClassifier
@@ -20,6 +21,7 @@ from brainlesslab.analysis import (
     Dataset,
     PatternModel,
     RidgeDecoder,
+    TunedDecoder,
     cross_decode,
     run_global,
     run_regional,
@@ -27,8 +29,14 @@ from brainlesslab.analysis import (
 )
 
 
+def by_fold(score, groups, truth, found):
+    return np.mean([score(truth[groups == g], found[groups == g]) for g in np.unique(groups)])
+
+
 def held_out(estimator, x, y, groups, method="predict"):
-    return cross_val_predict(estimator, x, y, groups=groups, cv=LeaveOneGroupOut(), method=method)
+    params = {"groups": groups} if isinstance(estimator, TunedDecoder) else None
+    cv = LeaveOneGroupOut()
+    return cross_val_predict(estimator, x, y, groups=groups, cv=cv, method=method, params=params)
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -39,7 +47,8 @@ def test_class_metrics_agree_with_scikit_learn(planted, classes):
     assert result.metrics == pytest.approx(
         {
             "accuracy": metrics.accuracy_score(data.y, p.argmax(axis=1)),
-            "auc": metrics.roc_auc_score(np.eye(classes)[data.y], p),
+            "balanced_accuracy": metrics.balanced_accuracy_score(data.y, p.argmax(axis=1)),
+            "auc": by_fold(metrics.roc_auc_score, data.groups, np.eye(classes)[data.y], p),
             "logloss": metrics.log_loss(data.y, p),
             "rank_mean": 1,
             "n_selected": np.mean([fit.patterns_.any(axis=1).sum() for fit in result.fits]),
@@ -57,7 +66,7 @@ def test_continuous_metrics_are_by_column_and_against_the_training_mean(planted)
         {
             "r2": np.mean(1 - ((y - guess) ** 2).sum(axis=0) / ((y - baseline) ** 2).sum(axis=0)),
             "rmse": metrics.root_mean_squared_error(y, guess),
-            "cor": np.mean([np.corrcoef(y[:, k], guess[:, k])[0, 1] for k in (0, 1)]),
+            "cor": by_fold(lambda a, b: pearsonr(a, b).statistic.mean(), data.groups, y, guess),
             "rank_mean": 2,
         }
     )
@@ -75,7 +84,8 @@ def test_rows_tested_twice_count_once(planted, target):
     )
     assert len(again.fold_ledger.row) == 120 + 4 * 24
     assert again.ledger.row.tolist() == list(range(120))
-    assert again.metrics == pytest.approx(once.metrics)
+    for name in once.metrics.keys() - {"auc", "cor"}:  # those two are means over folds
+        assert again.metrics[name] == pytest.approx(once.metrics[name])
 
 
 def test_repeats_are_pooled_by_averaging_their_probabilities(planted):
@@ -148,7 +158,7 @@ def test_another_estimator_keeps_its_own_votes_and_its_search_gets_the_groups(pl
     data, search = planted(signal=0.3), GridSearchCV(SVC(), {"C": [1]}, cv=LeaveOneGroupOut())
     result = run_global(search, data.dataset)
     assert (result.ledger.prediction == held_out(SVC(), data.x, data.y, data.groups)).all()
-    assert list(result.metrics) == ["accuracy", "auc"]
+    assert list(result.metrics) == ["balanced_accuracy", "accuracy", "auc"]
     assert run_global(SVC(decision_function_shape="ovo"), data.dataset).metrics == result.metrics
 
 
@@ -206,13 +216,14 @@ def standardised(estimator):
 @pytest.mark.parametrize(
     ("model", "oracle", "classes"),
     [
-        (None, standardised(RidgeClassifier()), 4),
+        (None, TunedDecoder(), 4),
+        (None, TunedDecoder(), 2),
         (RidgeDecoder(30), standardised(RidgeClassifier(30)), 2),
         (RidgeDecoder(0), standardised(RidgeClassifier(1e-9)), 2),
         (RidgeClassifier(50), None, 3),
         (RidgeClassifier(fit_intercept=False), None, 3),
         (make_pipeline(SelectKBest(k=1), RidgeClassifier()), None, 3),
-        (None, standardised(Ridge()), None),
+        (None, TunedDecoder("continuous"), None),
         (standardised(Ridge(20)), None, None),
         (LinearRegression(), None, None),
     ],
@@ -232,7 +243,9 @@ def test_a_searchlight_equals_refitting_scikit_learn_in_each_sphere(
         np.testing.assert_allclose(result.ledgers[centre].prediction, held_out(*arguments))
         if classes:
             truth = y if classes == 2 else np.eye(classes)[y]
-            expected = metrics.roc_auc_score(truth, held_out(*arguments, "decision_function"))
+            expected = by_fold(
+                metrics.roc_auc_score, data.groups, truth, held_out(*arguments, "decision_function")
+            )
             assert result.metrics["auc"][centre] == pytest.approx(expected)
 
 

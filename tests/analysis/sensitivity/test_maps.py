@@ -69,12 +69,12 @@ def test_the_largest_haxby_f_values_match_scikit_learn(real_data):
 
 
 @pytest.mark.parametrize(("classes", "count"), [(2, 5), (3, 5), (3, 90)])
-def test_default_weights_and_pattern_match_a_scaled_ridge(classes, count):
+def test_ridge_weights_and_pattern_match_a_scaled_ridge(classes, count):
     data = planted(classes, count)
     model = make_pipeline(StandardScaler(), RidgeClassifier()).fit(data.features, data.labels)
     weights = np.atleast_2d(model[-1].coef_)
     pattern = np.cov(data.features.T) @ (weights / model[0].scale_).T
-    for estimator in (None, model, RidgeDecoder().fit(data.features, data.labels)):
+    for estimator in (RidgeDecoder(), model, RidgeDecoder().fit(data.features, data.labels)):
         np.testing.assert_allclose(linear_weights(data, estimator), weights.T.squeeze())
         np.testing.assert_allclose(activation_pattern(data, estimator), pattern.squeeze())
 

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.linear_model import Ridge, RidgeClassifier
@@ -6,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from brainlesslab import DataError, SpecError
-from brainlesslab.analysis import Dataset, cross_decode, noise_perturbation
+from brainlesslab.analysis import Dataset, RidgeDecoder, cross_decode, noise_perturbation
 from brainlesslab.analysis.sensitivity import perturbation
 
 ROWS = np.arange(36)
@@ -36,7 +38,7 @@ def test_updating_the_fit_equals_refitting_scikit_learn(labels, kind, count, mon
 
     monkeypatch.setattr(perturbation, "COLUMNS", 4)
     data = planted(labels, count, kind)
-    ours = noise_perturbation(data, noise=3)
+    ours = noise_perturbation(data, estimator=RidgeDecoder(), noise=3)
     np.testing.assert_allclose(ours, noise_perturbation(data, refitted, noise=3), atol=1e-9)
     assert ours.ranking[0] == 1
     assert ours[2] == 0
@@ -44,9 +46,16 @@ def test_updating_the_fit_equals_refitting_scikit_learn(labels, kind, count, mon
 
 def test_repeats_average_alike_for_a_measure_and_an_estimator_and_leave_the_data_alone():
     data = planted(ROWS % 2, 4, "classes")
-    before, ours = data.features.copy(), noise_perturbation(data, repeats=2)
+    before, ours = (
+        data.features.copy(),
+        noise_perturbation(data, estimator=RidgeDecoder(), repeats=2),
+    )
     model = make_pipeline(StandardScaler(), RidgeClassifier())
-    np.testing.assert_allclose(ours, noise_perturbation(data, cross_decode, repeats=2), atol=1e-12)
+    np.testing.assert_allclose(
+        ours,
+        noise_perturbation(data, partial(cross_decode, estimator=model), repeats=2),
+        atol=1e-12,
+    )
     np.testing.assert_allclose(
         ours, noise_perturbation(data, estimator=model, repeats=2), atol=1e-12
     )
@@ -74,3 +83,12 @@ def test_noise_is_sized_by_each_feature_and_a_rise_ranks_last():
 def test_bad_options_are_refused(options, message):
     with pytest.raises((DataError, SpecError), match=message):
         noise_perturbation(planted(ROWS % 2, 4, "classes"), **options)
+
+
+@pytest.mark.parametrize("scoring", ["balanced_accuracy", "auc"])
+def test_the_default_decoder_drops_about_as_a_retuned_one_does(scoring):
+    data = planted(ROWS % 3, 5, "classes")
+    retuned = noise_perturbation(data, partial(cross_decode, scoring=scoring), noise=3)
+    ours = noise_perturbation(data, scoring=scoring, noise=3)
+    assert (ours.ranking[0], ours[2]) == (1, 0)
+    np.testing.assert_allclose(ours, retuned, atol=0.1)

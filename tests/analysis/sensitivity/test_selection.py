@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from sklearn.feature_selection import RFE, SelectKBest
@@ -9,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 from brainlesslab import SpecError
 from brainlesslab.analysis import (
     Dataset,
+    RidgeDecoder,
     accuracy_by_units,
     anova_f,
     cross_decode,
@@ -28,10 +31,12 @@ def planted(classes=3, count=20, signal=1.0):
 @pytest.mark.parametrize(
     ("ours", "selector"),
     [
-        (select_features(k=5), SelectKBest(k=5)),
-        (select_features(fraction=0.1), SelectKBest(k=2)),
+        (select_features(estimator=RidgeDecoder(), k=5), SelectKBest(k=5)),
+        (select_features(estimator=RidgeDecoder(), fraction=0.1), SelectKBest(k=2)),
         (
-            select_features(linear_weights, k=3, step=4),
+            select_features(
+                partial(linear_weights, estimator=RidgeDecoder()), RidgeDecoder(), k=3, step=4
+            ),
             RFE(RidgeClassifier(), n_features_to_select=3, step=4),
         ),
     ],

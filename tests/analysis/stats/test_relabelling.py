@@ -27,12 +27,16 @@ def test_episodes_move_whole_and_stay_in_their_group():
 def test_a_few_one_label_groups_reach_every_labelling():
     dataset = Dataset(X, ROWS // 36, ROWS // 12)
     assert len(np.unique(shuffled_labels(dataset), axis=0)) == 20
-    assert "Only 20 labellings" in repr(cross_decode(dataset, permutations=9))
+    clear = cross_decode(
+        Dataset(X + 9 * (ROWS // 36)[:, None], ROWS // 36, ROWS // 12), permutations=999
+    )
+    assert "Only 10 distinct labellings" in repr(clear)  # each ties with its complement
+    assert clear.smallest_p == pytest.approx(0.1) == pytest.approx(clear.p_value, abs=0.03)
 
 
 @pytest.mark.parametrize(
     "dataset",
-    [Dataset(X, ROWS // 6 % 2, ROWS // 12), Dataset(X, ROWS // 36), Dataset(X, np.sin(ROWS / 5))],
+    [Dataset(X, ROWS // 6 % 2, ROWS // 12), Dataset(X, ROWS // 36)],
 )
 def test_stretches_without_episodes_are_refused_until_declared(dataset):
     with pytest.raises(DataError, match=r'episodes="stretches".*episodes="independent"'):
@@ -68,11 +72,47 @@ def one_label_groups(rng):
     return Dataset(x, ROWS // 36, ROWS // 3)
 
 
+def rare_class_in_unequal_groups(rng):
+    groups = np.repeat(range(4), [10, 14, 20, 28])
+    return Dataset(
+        rng.normal(size=(72, 5)), rng.permutation(ROWS % 6 == 0), groups, episodes="independent"
+    )
+
+
+def random_walks(rng):
+    walks = rng.normal(size=(72, 6)).cumsum(axis=0)
+    return Dataset(walks[:, 1:], walks[:, 0], ROWS // 18)
+
+
+def a_walk_in_each_run(rng):
+    walks = rng.normal(size=(4, 18, 6)).cumsum(axis=1) + 9 * rng.normal(size=(4, 1, 6))
+    return Dataset(walks[..., 1:].reshape(72, 5), walks[..., 0].ravel(), ROWS // 18)
+
+
 @pytest.mark.parametrize(
-    "noise", [independent_rows, drifting_groups, correlated_episodes, one_label_groups]
+    ("noise", "scoring"),
+    [
+        (independent_rows, None),
+        (drifting_groups, None),
+        (drifting_groups, "auc"),
+        (correlated_episodes, None),
+        (one_label_groups, None),
+        (rare_class_in_unequal_groups, None),
+        (random_walks, None),
+        (a_walk_in_each_run, "r2"),
+    ],
 )
-def test_noise_passes_at_the_nominal_rate(noise):
+def test_noise_passes_at_the_nominal_rate(noise, scoring):
     rng = np.random.default_rng(1)
-    p = np.array([cross_decode(noise(rng), permutations=39).p_value for _ in range(100)])
+    p = np.array(
+        [cross_decode(noise(rng), scoring=scoring, permutations=39).p_value for _ in range(100)]
+    )
     assert binomtest(int((p <= 0.05).sum()), 100, 0.05, alternative="greater").pvalue > 0.02
     assert 0.43 < p.mean() < 0.63
+
+
+def test_a_drifting_label_that_is_encoded_is_found_by_shifting():
+    label = np.sin(ROWS / 3) + np.sin(ROWS / 7)
+    result = cross_decode(Dataset(X + 2 * label[:, None], label, ROWS // 18), permutations=99)
+    assert result.p_value <= 0.02
+    assert "shifted circularly" in repr(result)

@@ -43,8 +43,18 @@ def test_decode_generalises_across_a_column_with_any_named_estimator(analyse):
     rows = json.loads(out)["generalisation"]
     assert [(row["train"], row["test"]) for row in rows] == [(0, 0), (0, 1), (1, 0), (1, 1)]
     first = ROWS // 2 % 2 == 0
-    svm = make_pipeline(StandardScaler(), LinearSVC()).fit(X[first], CUE[first])
-    assert rows[1]["accuracy"] == svm.score(X[~first], CUE[~first])
+    svm, right = make_pipeline(StandardScaler(), LinearSVC()), []
+    for run in np.unique(RUN):
+        train, test = first & (run != RUN), ~first & (run == RUN)
+        right.extend(svm.fit(X[train], CUE[train]).predict(X[test]) == CUE[test])
+    assert rows[1]["balanced_accuracy"] == pytest.approx(np.mean(right))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["tuned", "ridge", "lda", "svm", "logistic"])
+def test_every_named_estimator_decodes_without_a_warning(analyse, name):
+    out = analyse("decode", "--estimator", name, "--scoring", "auc", "--json").out
+    assert json.loads(out)["decoding"][0]["auc"] > 0.7
 
 
 def test_the_json_map_has_every_feature(analyse):

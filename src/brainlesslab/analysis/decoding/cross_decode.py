@@ -17,7 +17,7 @@ from brainlesslab.analysis.decoding.cross_validation import Validation, cross_va
 from brainlesslab.analysis.decoding.decoders import DatasetDecoder, decoder_of
 from brainlesslab.analysis.decoding.folds import folds
 from brainlesslab.analysis.decoding.ledger import Ledger
-from brainlesslab.analysis.decoding.metrics import METRICS, main_metric
+from brainlesslab.analysis.decoding.metrics import METRICS, main_metric, undefined_note
 from brainlesslab.analysis.stats.label_null import Relabelling
 from brainlesslab.analysis.stats.permutation import MAX_PERMUTATIONS, permutation_p
 from brainlesslab.display import plots
@@ -30,6 +30,7 @@ def cross_decode(
     estimator: Any = None,
     *,
     cv: Any = None,
+    scoring: str | None = None,
     permutations: int = 0,
     seed: int = 0,
     threads: int | None = None,
@@ -37,17 +38,41 @@ def cross_decode(
 ) -> Decoding:
     """Predict each row's label from a decoder that never saw its group or episode.
 
-    Args:
-        estimator: any scikit-learn estimator or pipeline, which is fitted afresh in each fold. By
-            default ridge with penalty 1, on features standardised inside the fold.
-        cv: a splitter, a list of (train, test) pairs or a number of folds; see `folds`.
-        permutations: how many label shuffles to test the score against.
+    Parameters
+    ----------
+    dataset : Dataset
+    estimator : scikit-learn estimator or pipeline, optional
+        Fitted afresh in each fold. By default a `TunedDecoder`.
+    cv : splitter, list of (train, test) pairs or number of folds, optional
+        By default one group is left out at a time, or without groups there are five folds.
+    scoring : str, optional
+        What is tested: "balanced_accuracy" (the default), "accuracy", "auc" or "matthews"; for
+        continuous labels "pooled_r2" (the default), "r2" or "r".
+    permutations : int
+        How many label shuffles to test the score against.
+    seed : int
+        For the shuffles, and for any estimator or splitter that has no seed of its own.
+    threads : int, optional
+        Every core by default.
+    progress : bool, optional
+        By default a bar is shown only in a terminal.
+
+    Returns
+    -------
+    Decoding
+
+    Examples
+    --------
+    >>> cross_decode(Dataset(features, labels, runs), permutations=1000).p_value
     """
-    splits, decoder = folds(dataset, cv), decoder_of(dataset, estimator, seed)
-    (ledger, _, null), notes = permutation_test(
-        decoder, splits, permutations, seed, threads=threads, progress=progress
+    splits, scoring = folds(dataset, cv, seed), main_metric(dataset.kind, scoring)
+    decoder = decoder_of(dataset, estimator, seed, evidence=scoring == "auc")
+    (ledger, _, null), relabelling = permutation_test(
+        decoder, splits, permutations, seed, scoring=scoring, threads=threads, progress=progress
     )
-    return Decoding(ledger, null[:, 0], (*notes, *decoder.cautions(len(splits[0][0]))))
+    notes = [dataset.feature_note, *(relabelling.notes(permutations) if relabelling else [])]
+    smallest_p = relabelling.smallest_p(permutations) if relabelling else 1.0
+    return Decoding(ledger, scoring, null[:, 0], smallest_p, tuple(notes))
 
 
 def permutation_test(
@@ -58,32 +83,40 @@ def permutation_test(
     conditions: BoolArray | None = None,
     shuffle_training: bool = False,
     **options: Any,
-) -> tuple[Validation, list[str]]:
-    """`cross_validate` under the dataset's own null, and what to tell of that null."""
-    null, notes, seed = None, [], checks.whole("seed", seed)
+) -> tuple[Validation, Relabelling | None]:
+    """`cross_validate` under the dataset's own null, and that null."""
+    null, relabelling, seed = None, None, checks.whole("seed", seed)
     if checks.whole("permutations", permutations, 0, MAX_PERMUTATIONS):
         relabelling = Relabelling(decoder.dataset, splits, conditions, shuffle_training)
         null = relabelling.rounds(decoder.labels.coded, permutations, seed)
-        notes = relabelling.notes(permutations)
-    return cross_validate(decoder, splits, null, conditions=conditions, **options), notes
+    return cross_validate(decoder, splits, null, conditions=conditions, **options), relabelling
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
 class Decoding(Tabular):
     """Held-out predictions and their scores.
 
-    Attributes:
-        classes: sorted, or None for continuous labels.
-        rows, folds, labels, predictions: one entry per prediction, in the order of the rows. With
-            the default folds that is one per row of the dataset.
-        score: accuracy, or R squared, over all predictions.
-        fold_scores: the same within each fold.
-        chance: the largest class's share of the tested rows; 0 for R squared.
-        null: the score under each shuffle.
+    Attributes
+    ----------
+    scoring : str
+        The name of the score.
+    score, chance : float
+        Chance is what the best constant answer scores.
+    fold_scores : ndarray, shape (folds,)
+    null : ndarray, shape (permutations,)
+        The score under each shuffle.
+    smallest_p : float
+        About the least that so many shuffles, and so many distinct labellings, allow.
+    classes : ndarray or None
+        Sorted, or None for continuous labels.
+    rows, folds, labels, predictions : ndarray
+        One entry per prediction, in the order of the rows.
     """
 
     ledger: Ledger
+    scoring: str
     null: FloatArray
+    smallest_p: float
     notes: tuple[str, ...]
 
     @cached_property
@@ -96,8 +129,8 @@ class Decoding(Tabular):
     predictions = property(lambda self: self._by_row.prediction)
     classes = property(lambda self: self.ledger.classes)
     kind = property(lambda self: self.ledger.coded.labels.kind)
-    score = property(lambda self: self.ledger.score())
-    chance = property(lambda self: self.ledger.chance())
+    score = property(lambda self: self.ledger.score(self.scoring))
+    chance = property(lambda self: self.ledger.chance(self.scoring))
     accuracy = property(lambda self: self._metric("accuracy"))
     balanced_accuracy = property(lambda self: self._metric("balanced_accuracy"))
     r = property(lambda self: self._metric("r"))
@@ -110,7 +143,7 @@ class Decoding(Tabular):
 
     @property
     def fold_scores(self) -> FloatArray:
-        return np.array([fold.score() for fold in self.ledger.by_fold()])
+        return np.array([fold.score(self.scoring) for fold in self.ledger.by_fold()])
 
     @property
     def p_value(self) -> float | None:
@@ -130,18 +163,20 @@ class Decoding(Tabular):
     def summary(self) -> dict[str, Any]:
         """The headline numbers by name."""
         row: dict[str, Any] = {"tested": len(self.rows), "folds": len(self.fold_scores)}
-        if self.classes is None:
-            row |= {"pooled_r2": self.score, "r": self.r, "mse": self.mse}
-        else:
-            row |= {"accuracy": self.score, "balanced_accuracy": self.balanced_accuracy}
-        row["chance"] = self.chance
+        row |= {self.scoring: self.score, "chance": self.chance}
         if self.null.size:
-            smallest = 1 / (1 + self.null.size)
-            row |= {"null_mean": self.null.mean(), "p_value": self.p_value, "smallest_p": smallest}
-        return row
+            row |= {"null_mean": self.null.mean(), "p_value": self.p_value}
+            row["smallest_p"] = self.smallest_p
+        others = (
+            ("pooled_r2", "r", "mse") if self.classes is None else ("balanced_accuracy", "accuracy")
+        )
+        return row | {name: self._metric(name) for name in others}
 
     def tables(self) -> list[Table]:
-        tables = [Table.of_rows("decoding", [self.summary()], "Held-out decoding", self.notes)]
+        row = self.summary()
+        empty = [name for name in METRICS[self.kind] if math.isnan(row.get(name, 0))]
+        notes = [*self.notes, *(undefined_note(self.kind, name) for name in empty)]
+        tables = [Table.of_rows("decoding", [row], "Held-out decoding", notes)]
         if self.classes is not None and len(self.classes) <= plots.MOST_ANNOTATED:
             counts = {f"as {n}": c for n, c in zip(self.classes, self.confusion.T, strict=True)}
             tables.append(Table("confusion", {"class": self.classes, **counts}, "Predictions"))
@@ -159,7 +194,7 @@ class Decoding(Tabular):
     def plot_null(self, ax: Axes | None = None) -> Axes:
         if self.p_value is None:
             raise DataError("there is no null to draw. Decode with permutations=1000.")
-        ax = plots.null_histogram(self.null, self.score, main_metric(self.kind), ax)
+        ax = plots.null_histogram(self.null, self.score, self.scoring, ax)
         ax.set_title(f"p = {self.p_value:.2g}")
         return ax
 
@@ -169,7 +204,7 @@ class Decoding(Tabular):
         style: dict[str, Any] = {"cmap": "Blues", "vmin": 0, "vmax": 1}
         ax = plots.heatmap(shares, "share of true class", names=self.classes, ax=ax, **style)
         plots.annotate(ax, counts, "{}", on_dark=shares > 0.55)
-        title = f"accuracy {self.score:.3f}, chance {self.chance:.3f}"
+        title = f"{self.scoring} {self.score:.3f}, chance {self.chance:.3f}"
         ax.set(xlabel="predicted", ylabel="true", title=title)
         return ax
 
@@ -178,5 +213,5 @@ class Decoding(Tabular):
         ax.set_prop_cycle(color=plots.COLOURS)
         ax.plot(self.labels, self.predictions, ".", alpha=0.6)
         ax.axline((self.labels.mean(),) * 2, slope=1, color=plots.GREY, linewidth=0.8)
-        ax.set(xlabel="true", ylabel="predicted", title=f"pooled_r2 {self.score:.3f}")
+        ax.set(xlabel="true", ylabel="predicted", title=f"{self.scoring} {self.score:.3f}")
         return ax

@@ -84,19 +84,20 @@ def cross_validate(
     folds: Sequence[Fold],
     null: Iterable[Rounds] | None = None,
     *,
+    scoring: str | None = None,
     conditions: BoolArray | None = None,
     control: bool = False,
     threads: int | None = 1,
     progress: bool | None = False,
 ) -> Validation:
-    """Fit and test each fold, and score every shuffle of `null`.
+    """Fit and test each fold, and give the `scoring` of every shuffle of `null`.
 
     With `conditions`, (1 + tested conditions, rows), only the first one's rows are trained on, and a
     shuffle has a score for each of the others. With `control` it has a second score, against the true
     labels.
     """
     labels, workers = decoder.labels, Workers(threads)
-    metric = METRICS[labels.kind][main_metric(labels.kind)]
+    metric = METRICS[labels.kind][main_metric(labels.kind, scoring)]
 
     def scored(p: Predictions, test: IntArray) -> list[Predictions]:
         if conditions is not None:
@@ -118,6 +119,9 @@ def cross_validate(
                 observed = _tested(decoder, train, test, _first_round(predicted))
             if null is not None:
                 found = Predictions(labels, labellings.take(rounds.units[test], -1), *predicted[:2])
+                if labels.classes is None:
+                    means = labellings.take(rounds.units[train], -1).mean(axis=-1, keepdims=True)
+                    found = found._replace(baseline=np.broadcast_to(means, found.truth.shape))
                 tallies.append(np.stack([metric.tally(p) for p in scored(found, test)], axis=2))
         return numbers, tallies and np.concatenate(tallies, axis=1), observed
 

@@ -1,4 +1,4 @@
-"""Decoders of a dataset: the ridge solver, and the one wrapper of a scikit-learn estimator."""
+"""Decoders of a dataset: tuned and plain ridge, and the one wrapper of a scikit-learn estimator."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,13 +11,13 @@ from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.analysis.data.dataset import Dataset
 from brainlesslab.analysis.decoding.cross_validation import Decoder, Predicted
+from brainlesslab.analysis.decoding.folds import inseparable
 from brainlesslab.analysis.decoding.labels import Labels, coded_labels, per_class
 from brainlesslab.analysis.decoding.ridge import Ridge, product
+from brainlesslab.analysis.decoding.tuning import Tuning
 from brainlesslab.errors import BudgetError
 
-PENALTY = 1.0
 MAX_GRAM = 20_000  # the smaller of training rows and features
-NAMED = ("ridge", "svm", "logistic")
 
 
 @attrs.frozen(eq=False)
@@ -33,8 +33,29 @@ class DatasetDecoder(Decoder):
         """The same decoder for some of the features."""
         return attrs.evolve(self, dataset=self.dataset.columns(features))
 
-    def cautions(self, training_rows: int) -> list[str]:
-        return []
+    def settled(self) -> Self:
+        """The same decoder, but giving shuffled labels the penalty that the true ones chose."""
+        return self
+
+
+@attrs.frozen(eq=False)
+class TunedRidge(DatasetDecoder):
+    """What `TunedDecoder` predicts, with one factorisation for all of a fold's shuffles."""
+
+    retunes: bool = True  # for each shuffle
+
+    def settled(self) -> Self:
+        return attrs.evolve(self, retunes=False)
+
+    def predictor(
+        self, train: IntArray, test: IntArray, units: IntArray, rounds: int
+    ) -> Callable[[Array], Predicted]:
+        ridge, groups = Ridge(self.dataset.features, train, test), inseparable(self.dataset, train)
+        tuning = Tuning(self.labels, ridge.fit_loadings, ridge.eigenvalues, groups)
+        if not self.retunes:
+            tuning.settle(self.labels.coded[:, train])
+        readout = tuning.by_unit(units[train], rounds)
+        return lambda labels: self.from_scores(readout(labels).scores(ridge.test_loadings[0]))
 
 
 @attrs.frozen(eq=False)
@@ -42,15 +63,6 @@ class PlainRidge(DatasetDecoder):
     """What `RidgeDecoder(penalty)` predicts, with one factorisation for all of a fold's shuffles."""
 
     penalty: float
-
-    def cautions(self, training_rows: int) -> list[str]:
-        """Weak ridge all but interpolates when rows and features are about as many, and does worst."""
-        if self.penalty > PENALTY or not 0.5 < training_rows / self.dataset.features.shape[1] < 2:
-            return []
-        return [
-            "With about as many training rows as features, so small a penalty overfits, and the "
-            "score may be far too low. Try RidgeDecoder(100) (--penalty 100)."
-        ]
 
     def predictor(
         self, train: IntArray, test: IntArray, units: IntArray, rounds: int
@@ -81,25 +93,26 @@ class EstimatorDecoder(DatasetDecoder):
 
     @classmethod
     def of(cls, dataset: Dataset, estimator: Any, seed: int, **options: Any) -> Self:
-        from brainlesslab.analysis.decoding.estimators import set_up
+        from brainlesslab.analysis.decoding.fitting import set_up
 
         labels = coded_labels(dataset.labels, dataset.kind)
         return cls(dataset, labels, set_up(estimator, dataset, seed), **options)
 
     @property
     def thread_safe(self) -> bool:  # type: ignore[override]
-        from brainlesslab.analysis.decoding.estimators import DatasetEstimator, final_step
+        from brainlesslab.analysis.decoding.estimators import DatasetEstimator
+        from brainlesslab.analysis.decoding.fitting import final_step
 
         return isinstance(final_step(self.estimator), DatasetEstimator)
 
     def on(self, features: IntArray) -> Self:
-        from brainlesslab.analysis.decoding.estimators import narrowed
+        from brainlesslab.analysis.decoding.fitting import narrowed
 
         return attrs.evolve(super().on(features), estimator=narrowed(self.estimator, features))
 
     def fit(self, rows: IntArray, labels: Array | None = None) -> Any:
         """A copy of the estimator, fitted to those rows."""
-        from brainlesslab.analysis.decoding.estimators import fitted
+        from brainlesslab.analysis.decoding.fitting import fitted
 
         y = self.labels.for_estimator(self.labels.coded if labels is None else labels)
         return fitted(self.estimator, self.dataset, rows, y, self.weights)
@@ -120,38 +133,23 @@ class EstimatorDecoder(DatasetDecoder):
         return Predicted(answers, evidence, fit)
 
 
-def decoder_of(dataset: Dataset, estimator: Any, seed: int = 0) -> DatasetDecoder:
+def decoder_of(
+    dataset: Dataset, estimator: Any, seed: int = 0, evidence: bool = False
+) -> DatasetDecoder:
     """The default, None, needs no scikit-learn, which takes longer to import than most decoding."""
-    penalty = PENALTY
+    penalty = None
     if estimator is not None:
-        from brainlesslab.analysis.decoding.estimators import RidgeDecoder
+        from brainlesslab.analysis.decoding.estimators import RidgeDecoder, TunedDecoder
 
-        if type(estimator) is not RidgeDecoder:
-            return EstimatorDecoder.of(dataset, estimator, seed)
-        penalty = checks.real("penalty", estimator.penalty, 0)
+        if type(estimator) is RidgeDecoder:
+            penalty = checks.real("penalty", estimator.penalty, 0)
+        elif type(estimator) is not TunedDecoder:
+            return EstimatorDecoder.of(dataset, estimator, seed, detailed=evidence)
     if min(dataset.features.shape) > MAX_GRAM:
         raise BudgetError(
             f"the dataset is {len(dataset):,} by {dataset.features.shape[1]:,}, but the ridge "
             f"decoder needs at most {MAX_GRAM:,} rows or at most {MAX_GRAM:,} features. Average "
             "the rows of each episode, or choose fewer features."
         )
-    return PlainRidge(dataset, coded_labels(dataset.labels, dataset.kind), penalty)
-
-
-def named_estimator(name: str, kind: str, penalty: float | None = None) -> Any:
-    """One of the `NAMED` linear estimators on standardised features; None for the default."""
-    if checks.choice("estimator", name, NAMED) == "ridge" and penalty is None:
-        return None
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-    from sklearn.svm import LinearSVC, LinearSVR
-
-    from brainlesslab.analysis.decoding.estimators import RidgeDecoder
-
-    strength = PENALTY if penalty is None else checks.real("penalty", penalty, 1e-12)
-    if name == "ridge":
-        return RidgeDecoder(strength)
-    svm = LinearSVC if kind == "classes" else LinearSVR
-    model = svm if name == "svm" else LogisticRegression
-    return make_pipeline(StandardScaler(), model(C=1 / strength, max_iter=10_000))
+    labels = coded_labels(dataset.labels, dataset.kind)
+    return TunedRidge(dataset, labels) if penalty is None else PlainRidge(dataset, labels, penalty)

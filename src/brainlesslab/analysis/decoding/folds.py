@@ -1,5 +1,6 @@
 """Splitting a dataset into folds that leak neither a group nor an episode."""
 
+import copy
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -14,7 +15,9 @@ from brainlesslab.errors import DataError, as_data_error
 FOLDS = 5
 
 
-def folds(dataset: Dataset, cv: Any = None, *, every_class: bool = True) -> list[Fold]:
+def folds(
+    dataset: Dataset, cv: Any = None, seed: int = 0, *, every_class: bool = True
+) -> list[Fold]:
     """The (training rows, test rows) of each fold.
 
     `cv` is a scikit-learn splitter, a list of (train, test) pairs, or a number of folds. By default
@@ -31,7 +34,7 @@ def folds(dataset: Dataset, cv: Any = None, *, every_class: bool = True) -> list
     if cv is None or isinstance(cv, int | np.integer):
         pairs = _default_pairs(dataset, None if cv is None else checks.whole("cv", cv, 2))
     elif hasattr(cv, "get_n_splits"):
-        pairs = _split(cv, dataset)
+        pairs = _split(seeded(cv, seed), dataset)
     elif isinstance(cv, Iterable) and not isinstance(cv, str):
         pairs = list(cv)
     else:
@@ -49,6 +52,14 @@ def folds(dataset: Dataset, cv: Any = None, *, every_class: bool = True) -> list
     if every_class and dataset.kind == "classes":
         _require_classes(dataset, splits)
     return splits
+
+
+def seeded(splitter: Any, seed: int) -> Any:
+    """`splitter`, or if it has an unset `random_state`, a copy with `seed`."""
+    if getattr(splitter, "random_state", 0) is None:
+        splitter = copy.copy(splitter)
+        splitter.random_state = checks.whole("seed", seed) % 2**32
+    return splitter
 
 
 def inseparable(dataset: Dataset, rows: IntArray | slice = slice(None)) -> Array | None:

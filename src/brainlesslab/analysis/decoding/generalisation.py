@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import attrs
@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab._core.types import Axes, BoolArray, FloatArray, Fold, IntArray
-from brainlesslab.analysis.data.dataset import Dataset, codes, complete_column, labelled, positions
+from brainlesslab.analysis.data.dataset import Dataset, complete_column, labelled, positions
 from brainlesslab.analysis.decoding.cross_decode import permutation_test
 from brainlesslab.analysis.decoding.decoders import decoder_of
 from brainlesslab.analysis.decoding.folds import folds
-from brainlesslab.analysis.decoding.metrics import main_metric
+from brainlesslab.analysis.decoding.metrics import METRICS, main_metric, undefined_note
 from brainlesslab.analysis.stats.permutation import MAX_PERMUTATIONS, permutation_p
 from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
@@ -32,16 +32,33 @@ def cross_generalise(
     estimator: Any = None,
     *,
     cv: Any = None,
+    scoring: str | None = None,
     permutations: int = 0,
     seed: int = 0,
     threads: int | None = None,
 ) -> Generalisation:
     """Score a decoder trained in each condition on every condition.
 
-    `conditions` is a name from `dataset.variables`, a value per row, or a mapping of names to masks.
-    A decoder is trained on its whole condition, unless the two conditions share a row, an episode,
-    or groups whose identity says something of the label. Then, as within a condition, it is
-    cross-validated. Passing `cv`, a splitter or a number of folds, cross-validates every pair.
+    Two conditions that share a group, an episode or a row are cross-validated, as each is with
+    itself. Otherwise the decoder is trained on its whole condition.
+
+    Parameters
+    ----------
+    dataset : Dataset
+    conditions : str, array of shape (rows,), or mapping
+        A name from `dataset.variables`, a value per row, or names and their masks.
+    estimator, scoring, permutations, seed, threads
+        As for `cross_decode`.
+    cv : splitter or number of folds, optional
+        Cross-validates every pair.
+
+    Returns
+    -------
+    Generalisation
+
+    Examples
+    --------
+    >>> cross_generalise(dataset, "position").score("upper", "lower")
     """
     names, member = _membership(labelled(dataset), conditions)
     if not (cv is None or isinstance(cv, int | np.integer) or hasattr(cv, "get_n_splits")):
@@ -52,27 +69,34 @@ def cross_generalise(
             f"{permutations:,} shuffles of {len(names) ** 2:,} pairs of conditions are past the "
             f"limit of {MAX_NULL:,} scores. Use fewer permutations or conditions."
         )
-    scores, chances = np.full((2, len(names), len(names)), np.nan)
+    scoring = main_metric(dataset.kind, scoring)
+    scores, chances, accuracies = np.full((3, len(names), len(names)), np.nan)
     tested = np.zeros(scores.shape, dtype=np.int64)
     null, training_null = np.full((2, permutations, *scores.shape), np.nan)
-    notes: list[str] = []
-    for source, targets, part, sides, splits in _plans(dataset, names, member, cv, notes):
-        decoder = decoder_of(part, estimator, seed)
+    notes = [dataset.feature_note]
+    options: dict[str, Any] = {"scoring": scoring, "threads": threads}
+    for source, targets, part, sides, splits in _plans(dataset, names, member, cv, seed, notes):
+        decoder = decoder_of(part, estimator, seed, evidence=scoring == "auc")
         splits = [(train, test) for train, test in splits if sides[test, 1:].any()]
-        test = partial(
-            permutation_test, decoder, splits, permutations, seed, sides.T, threads=threads
-        )
-        found, told = test()
-        transfer = permutations and targets != [source]
-        relearnt, also_told = test(shuffle_training=True) if transfer else (found, [])
+        design = splits, permutations, seed, sides.T
+        runs = [permutation_test(decoder, *design, **options)]
+        if permutations and targets != [source]:
+            # Retuned to noise, a decoder shrinks onto the data's main axis. That is often the code
+            # itself, so half of the shuffles would transfer as well as the true labels do.
+            runs.append(permutation_test(decoder.settled(), *design, True, **options))
+        found, relearnt = runs[0][0], runs[-1][0]
         null[:, source, targets], training_null[:, source, targets] = found.null, relearnt.null
         for target, inside in zip(targets, sides[found.ledger.row, 1:].T, strict=True):
             own, pair = found.ledger.take(inside), (source, target)
-            scores[pair], chances[pair], tested[pair] = own.score(), own.chance(), len(own.row)
-        notes += told + also_told + decoder.cautions(sides[splits[0][0], 0].sum())
+            scores[pair], chances[pair] = own.score(scoring), own.chance(scoring)
+            tested[pair] = len(own.row)
+            accuracies[pair] = np.nan if own.classes is None else own.score("accuracy")
+        notes += [note for _, each in runs if each for note in each.notes(permutations)]
+    if np.isnan(scores[tested > 0]).any():
+        notes.append(undefined_note(dataset.kind, scoring, f"{scoring} for some pairs"))
     said = tuple(dict.fromkeys(notes))
     return Generalisation(
-        tuple(names), dataset.kind, scores, chances, tested, null, training_null, said
+        tuple(names), scoring, scores, chances, tested, null, training_null, said, accuracies
     )
 
 
@@ -113,39 +137,41 @@ def _require_every_label(dataset: Dataset, name: Any, inside: BoolArray, used: B
 
 
 def _plans(
-    dataset: Dataset, names: list[Any], member: BoolArray, cv: Any, notes: list[str]
+    dataset: Dataset, names: list[Any], member: BoolArray, cv: Any, seed: int, notes: list[str]
 ) -> Iterator[tuple[int, list[int], Dataset, BoolArray, list[Fold]]]:
     """Each training condition with conditions to test, their rows, their masks and the folds."""
+    events = np.arange(len(dataset)) if dataset.episodes is None else dataset.episodes
+    groups = events if dataset.groups is None else dataset.groups
     for source, name in enumerate(names):
-        others = [target for target in range(len(names)) if target != source]
-        apart = [t for t in others if cv is None and not _leaks(dataset, *member.T[[source, t]])]
-        for targets in [apart, *([t] for t in range(len(names)) if t not in apart)]:
-            if not targets:
-                continue
+        # Conditions that share the same things with the source are tested on the same fits.
+        batches = defaultdict(list)
+        for target, inside in enumerate(member.T):
+            shared = [np.intersect1d(x[member[:, source]], x[inside]) for x in (events, groups)]
+            batches[target == source, *(x.tobytes() for x in shared)].append(target)
+        for (within, *overlaps), targets in batches.items():
             sides = member[:, [source, *targets]]
             used = sides.any(axis=1)
             part, sides = dataset if used.all() else dataset.rows(used), sides[used]
-            if targets is apart:
+            if cv is None and not any(overlaps):
                 splits = [(np.flatnonzero(sides[:, 0]), np.flatnonzero(~sides[:, 0]))]
                 yield source, targets, part, sides, splits
                 continue
             try:
-                splits = folds(part, cv)
+                splits = folds(part, cv, seed)
                 for train, _ in splits:
-                    training = np.isin(np.arange(len(part)), train) & sides[:, 0]
-                    _require_training(part, name, training)
+                    _require_training(part, name, train[sides[train, 0]])
             except DataError as error:
-                if targets != [source] or cv is not None:
+                if not within or cv is not None:
                     pair = f"from {name!r} to {names[targets[0]]!r}"
                     raise DataError(f"{pair} must be cross-validated, but {error}") from None
                 notes.append(f"There is no score within {name!r}: {error}")
                 continue
-            if targets != [source] and cv is None:
+            if not within and cv is None:
                 notes.append("Conditions that share rows, episodes or groups were cross-validated.")
             yield source, targets, part, sides, splits
 
 
-def _require_training(part: Dataset, name: Any, training: BoolArray) -> None:
+def _require_training(part: Dataset, name: Any, training: IntArray) -> None:
     needed = len(part.classes) if part.kind == "classes" else 2
     if len(np.unique(part.labels[training], axis=0)) < needed:
         raise DataError(
@@ -153,50 +179,37 @@ def _require_training(part: Dataset, name: Any, training: BoolArray) -> None:
         )
 
 
-def _leaks(dataset: Dataset, train: BoolArray, test: BoolArray) -> bool:
-    """Whether a decoder could score on `test` by recognising something from `train`."""
-    events = np.arange(len(dataset)) if dataset.episodes is None else dataset.episodes
-    if np.isin(events[test], events[train]).any():
-        return True
-    if dataset.groups is None or not np.isin(dataset.groups[test], dataset.groups[train]).any():
-        return False
-    # Recognising a group is no help when every group trains on the same mix of labels.
-    group, label = codes(dataset.groups[train]), codes(dataset.labels[train])
-    cell = codes(group, label)
-    return bool(
-        (
-            np.bincount(cell)[cell] * len(cell)
-            != np.bincount(group)[group] * np.bincount(label)[label]
-        ).any()
-    )
-
-
 @attrs.frozen(eq=False, repr=False)
 class Generalisation(Tabular):
     """Scores by [training condition, test condition]. A score below chance is kept as it is.
 
-    Attributes:
-        scores: accuracy, or R squared. The diagonal is cross-validated within the condition.
-        chance: the largest class's share of the tested rows; 0 for R squared.
-        tested: how many predictions each score rests on.
-        null, training_null: (permutations, conditions, conditions), with the labels of the tested
-            condition shuffled, and with those of the training condition.
+    Attributes
+    ----------
+    scoring : str
+        The name of the score.
+    scores, chance : ndarray, shape (conditions, conditions)
+        The diagonal is cross-validated within the condition.
+    tested : ndarray, shape (conditions, conditions)
+        How many predictions each score rests on.
+    null, training_null : ndarray, shape (permutations, conditions, conditions)
+        With the labels of the tested condition shuffled, and with those of the training condition.
     """
 
     conditions: tuple[Any, ...]
-    kind: str
+    scoring: str
     scores: FloatArray
     chance: FloatArray
     tested: IntArray
     null: FloatArray
     training_null: FloatArray
     notes: tuple[str, ...]
+    _accuracy: FloatArray
 
     @property
     def accuracy(self) -> FloatArray:
-        if self.kind != "classes":
+        if self.scoring not in METRICS["classes"]:
             raise DataError("accuracy is not defined when the labels are continuous. Use scores.")
-        return self.scores
+        return self._accuracy
 
     @property
     def p_values(self) -> FloatArray:
@@ -228,7 +241,7 @@ class Generalisation(Tabular):
             "train": [name for name in self.conditions for _ in self.conditions],
             "test": self.conditions * len(self.conditions),
             "tested": self.tested.ravel(),
-            main_metric(self.kind): self.scores.ravel(),
+            self.scoring: self.scores.ravel(),
             "chance": self.chance.ravel(),
         }
         notes = self.notes
@@ -245,10 +258,10 @@ class Generalisation(Tabular):
         """The scores, red above chance and blue below."""
         from matplotlib.colors import TwoSlopeNorm
 
-        norm = TwoSlopeNorm(float(np.nanmean(self.chance)), 0 if self.kind == "classes" else -1, 1)
-        measure = main_metric(self.kind)
+        chance = float(np.nanmean(self.chance))
+        norm = TwoSlopeNorm(chance, 0 if chance else -1, 1)
         ax = plots.heatmap(
-            self.scores, measure, names=self.conditions, ax=ax, cmap="coolwarm", norm=norm
+            self.scores, self.scoring, names=self.conditions, ax=ax, cmap="coolwarm", norm=norm
         )
         plots.annotate(ax, self.scores, "{:.2f}")
         ax.set(xlabel="tested in", ylabel="trained in")

@@ -32,6 +32,7 @@ class Ledger(Tabular):
     fold: IntArray | None
     coded: Predictions
     probabilistic: bool = False
+    unpooled: Self | None = None
 
     @classmethod
     def of_folds(cls, rows: Sequence[IntArray], folds: Sequence[Predictions]) -> Self:
@@ -65,7 +66,10 @@ class Ledger(Tabular):
         """One of several decoders that were tested side by side."""
         answers = self.coded.answers[index]
         evidence = None if self.coded.evidence is None else self.coded.evidence[index]
-        return attrs.evolve(self, coded=self.coded._replace(answers=answers, evidence=evidence))
+        coded = self.coded._replace(answers=answers, evidence=evidence)
+        return attrs.evolve(
+            self, coded=coded, unpooled=self.unpooled and self.unpooled.variant(index)
+        )
 
     def pooled(self) -> Self:
         """One entry for each tested row, in order, with a row's repeats averaged."""
@@ -85,12 +89,14 @@ class Ledger(Tabular):
                 best = per_class(evidence).argmax(axis=-2, keepdims=True).astype(answers.dtype)
                 answers = np.where(repeats > 1, best, pooled.answers)
             pooled = Predictions(pooled.labels, pooled.truth, answers, evidence, averaged(baseline))
-        return attrs.evolve(self, row=rows, fold=None, coded=pooled)
+        return attrs.evolve(self, row=rows, fold=None, coded=pooled, unpooled=self)
 
     def score(self, metric: str | None = None) -> Any:
-        """One metric, by default the main one. Every entry counts once."""
+        """One metric, by default the main one: over all entries, or for auc and r a mean over folds."""
         kind = self.coded.labels.kind
-        return METRICS[kind][metric or main_metric(kind)].of(self.coded).tolist()
+        chosen = METRICS[kind][metric or main_metric(kind)]
+        parts = (self.unpooled or self).by_fold() if chosen.needs else [self]
+        return chosen.score(np.sum([chosen.tally(each.coded) for each in parts], axis=0)).tolist()
 
     def chance(self, metric: str | None = None) -> float:
         """The best that a constant answer scores."""
@@ -106,10 +112,10 @@ class Ledger(Tabular):
         return attrs.evolve(self, row=self.row[entries], fold=fold, coded=self.coded.take(entries))
 
     def metrics(self) -> dict[str, Any]:
-        """Every entry counts once. A metric that these entries do not define is NaN."""
+        """A metric that these entries do not define is NaN."""
         if self.classes is None:
             return {"r2": self.score("r2"), "rmse": self.score("rmse"), "cor": self.score("r")}
-        names = ["accuracy", "auc"] + ["logloss"] * self.probabilistic
+        names = ["balanced_accuracy", "accuracy", "auc"] + ["logloss"] * self.probabilistic
         return {name: self.score(name) for name in names}
 
     def _table(self, title: str = "") -> Table:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from brainlesslab import checks
 from brainlesslab._core.types import Array, BoolArray, FloatArray
 from brainlesslab.analysis.decoding.labels import Labels, per_class
 
@@ -34,6 +35,7 @@ class Metric(NamedTuple):
     sums: Callable[[Predictions], Sums]
     formula: Callable[..., Any] = np.divide  # of those sums; it is then averaged over the parts
     chance: Callable[[Predictions], float] = lambda _: 0.0
+    needs: str = ""  # of a fold, for a score that ranks or correlates and so is a mean over folds
 
     def tally(self, predictions: Predictions) -> FloatArray:
         return np.array(np.broadcast_arrays(*self.sums(predictions)), dtype=float)
@@ -46,6 +48,16 @@ class Metric(NamedTuple):
 
     def of(self, predictions: Predictions) -> FloatArray:
         return self.score(self.tally(predictions))
+
+
+def _mean_over_folds(ratio: Callable[[Predictions], Sums], needs: str, chance: float) -> Metric:
+    """Pooled over folds, such a score would compare different fits, and lie far below chance."""
+
+    def sums(p: Predictions) -> Sums:
+        score = Metric(ratio).of(p)[..., None]
+        return np.nan_to_num(score), np.isfinite(score)
+
+    return Metric(sums, chance=lambda _: chance, needs=needs)
 
 
 def surprise(probabilities: FloatArray) -> FloatArray:
@@ -118,18 +130,21 @@ def _pooled_r2(errors: Array, rows: Array, sums: Array, squares: Array) -> Any:
 
 
 def _covariances(p: Predictions) -> Sums:
+    """A constant answer correlates 0. Two rows would always correlate perfectly."""
     a, b = (x - x[..., :1] for x in (p.truth, p.answers))  # so that a constant is exactly 0
-    a, b = (x - x.mean(axis=-1, keepdims=True) for x in (a, b))
-    return np.vecdot(a, b), np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))
+    rows = a.shape[-1]
+    a, b = (x - x.sum(axis=-1, keepdims=True) / rows for x in (a, b))
+    spreads = np.vecdot(a, a) * np.where(b.any(axis=-1), np.vecdot(b, b), 1)
+    return np.vecdot(a, b), np.sqrt(spreads) * (rows > 2)
 
 
 METRICS = {
     "classes": {
-        "accuracy": Metric(_hits, chance=lambda p: _class_sizes(p).max() / p.truth.shape[-1]),
         "balanced_accuracy": Metric(
             _hits_by_class, chance=lambda p: 1 / np.count_nonzero(_class_sizes(p))
         ),
-        "auc": Metric(_roc_areas, chance=lambda _: 0.5),
+        "accuracy": Metric(_hits, chance=lambda p: _class_sizes(p).max() / p.truth.shape[-1]),
+        "auc": _mean_over_folds(_roc_areas, "two classes", 0.5),
         "logloss": Metric(_surprises),
         "matthews": Metric(_class_counts, _matthews),
     },
@@ -137,13 +152,24 @@ METRICS = {
         # R squared about the tested rows' own mean, and about the mean of their training rows.
         "pooled_r2": Metric(_errors_and_moments, _pooled_r2),
         "r2": Metric(_errors_and_baseline, lambda errors, baseline: 1 - errors / baseline),
-        "r": Metric(_covariances),
+        "r": _mean_over_folds(_covariances, "three rows with labels that vary", 0),
         "mse": Metric(_squared_errors),
         "rmse": Metric(_squared_errors, lambda errors, rows: np.sqrt(errors / rows)),
     },
 }
 
 
-def main_metric(kind: str) -> str:
-    """The score that is printed first and tested."""
-    return next(iter(METRICS[kind]))
+LOSSES = ("logloss", "mse", "rmse")  # lower is better, so they are not tested
+
+
+def main_metric(kind: str, scoring: str | None = None) -> str:
+    """The score that is printed first and tested: the user's `scoring`, or else the kind's first."""
+    scores = [name for name in METRICS[kind] if name not in LOSSES]
+    return scores[0] if scoring is None else checks.choice("scoring", scoring, scores)
+
+
+def undefined_note(kind: str, name: str, heading: str | None = None) -> str:
+    """Why a score is empty."""
+    needs = METRICS[kind][name].needs
+    why = f"it is a mean over folds, and no fold tests {needs}" if needs else "nothing varies"
+    return f"There is no {heading or name}: {why}. Use fewer, larger folds."

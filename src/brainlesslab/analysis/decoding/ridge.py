@@ -149,8 +149,7 @@ class Ridge:
             gram[np.diag_indices_from(gram)] += self._only_penalty
             return
         values, vectors = np.linalg.eigh(gram)
-        rounding = len(self._fit) * np.finfo(float).eps * values.max(initial=0)
-        first = values.searchsorted(rounding, "right")
+        first = np.count_nonzero(values <= rounding(values, len(self._fit)))
         self.eigenvalues, self._axes = values[first:], vectors[:, first:]
 
     def _loadings(self, z: FloatArray) -> FloatArray:
@@ -195,6 +194,13 @@ class Ridge:
             self.centre[run], self.scale[run] = scaler.centre, scaler.scale
             self._varies[run] = scaler.varies
             yield run, scaler.varying(z)
+
+
+def rounding(eigenvalues: FloatArray, rows: int) -> FloatArray:
+    """The size below which a Gram matrix's eigenvalues are only rounding error."""
+    return np.asarray(
+        rows * np.finfo(float).eps * eigenvalues.max(axis=-1, keepdims=True, initial=0)
+    )
 
 
 def product(rows: Array, matrix: Array) -> FloatArray:

@@ -12,16 +12,17 @@ from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.analysis.decoding.cross_validation import Decoder, Predicted
 from brainlesslab.analysis.decoding.decoders import DatasetDecoder
-from brainlesslab.analysis.decoding.estimators import RidgeDecoder
-from brainlesslab.analysis.decoding.folds import FOLDS
-from brainlesslab.analysis.decoding.ridge import LEAST_PENALTY, standardise
+from brainlesslab.analysis.decoding.estimators import RidgeDecoder, TunedDecoder
+from brainlesslab.analysis.decoding.folds import FOLDS, inseparable
+from brainlesslab.analysis.decoding.ridge import LEAST_PENALTY, rounding, standardise
+from brainlesslab.analysis.decoding.tuning import Tuning
 
 SMALL = 256  # features: a set, or the union of a batch, of this size is always cheap
 BATCH_VALUES = 2**20  # in the arrays that a batch stacks
 
 
 class RidgeSettings(NamedTuple):
-    penalty: float
+    penalty: float | None  # None is the tuned decoder
     standardised: bool  # or only centred
 
 
@@ -34,6 +35,7 @@ class SubsetRidge(Decoder):
         union = np.unique(np.concatenate(sets))
         self.labels, self._x = decoder.labels, decoder.dataset.features.take(union, axis=1)
         self.size, self._count, self._settings = self._x.size, len(sets), settings
+        self._dataset = decoder.dataset
         self._stacks: list[tuple[Array, Array, Array]] = []  # sets of one size are solved together
         sizes = np.array([len(features) for features in sets])
         for size in np.unique(sizes):
@@ -49,14 +51,23 @@ class SubsetRidge(Decoder):
         if not self._settings.standardised:
             z *= scale
         fit, held = z[: len(train)], np.ascontiguousarray(z[len(train) :].T)
+        gram, scores = fit.T @ fit, np.empty((self._count, len(targets), len(test)))
+        if self._settings.penalty is None:
+            groups = inseparable(self._dataset, train)
+            for which, columns, cells in self._stacks:
+                values, axes = np.linalg.eigh(gram.take(cells))
+                real = values > rounding(values, len(train))
+                axes *= real[:, None]
+                tuning = Tuning(self.labels, fit.T[columns].mT @ axes, values * real, groups)
+                readout = tuning.readout(labels[None, :, train])
+                scores[which] = readout.scores(held[columns].mT @ axes)[:, 0]
+            return self.from_scores(scores)
         mean = targets.mean(axis=1, keepdims=True)
-        gram, cross = fit.T @ fit, fit.T @ (targets - mean).T
+        cross = fit.T @ (targets - mean).T
         gram[np.diag_indices_from(gram)] += self._settings.penalty
-        scores = np.empty((self._count, len(targets), len(test)))
         for which, columns, cells in self._stacks:
-            scores[which] = (
-                np.linalg.solve(gram.take(cells), cross[columns]).mT @ held[columns] + mean
-            )
+            weights = np.linalg.solve(gram.take(cells), cross[columns])
+            scores[which] = weights.mT @ held[columns] + mean
         return self.from_scores(scores)
 
 
@@ -65,6 +76,8 @@ def ridge_settings(estimator: Any) -> RidgeSettings | None:
     *before, last = [s for _, s in estimator.steps] if type(estimator) is Pipeline else [estimator]
     if not all(_is_plain(step, StandardScaler) for step in before):
         return None
+    if type(last) is TunedDecoder:
+        return RidgeSettings(None, True)
     if type(last) is RidgeDecoder:
         return RidgeSettings(checks.real("penalty", last.penalty, 0), True)
     if _is_plain(last, linear_model.Ridge) or _is_plain(last, linear_model.RidgeClassifier):
@@ -85,18 +98,23 @@ def suitable(x: FloatArray, sets: Iterable[IntArray], settings: RidgeSettings) -
     """Whether each set is narrow, with a penalty large enough to outweigh rounding."""
     spread = np.ptp(x, axis=0)
     squares = len(x) * (np.ones_like(spread) if settings.standardised else spread**2 / 4)  # at most
-    widest, most = max(SMALL, len(x)), settings.penalty / LEAST_PENALTY
+    widest, most = (
+        max(SMALL, len(x)),
+        (np.inf if settings.penalty is None else settings.penalty) / LEAST_PENALTY,
+    )
     return [len(features) <= widest and squares[features].sum() < most for features in sets]
 
 
-def batches(sets: Iterable[IntArray], rows: int, outputs: int) -> Iterator[list[IntArray]]:
+def batches(
+    sets: Iterable[IntArray], rows: int, outputs: int, tuned: bool
+) -> Iterator[list[IntArray]]:
     """Consecutive sets, as long as their union stays small."""
     batch: list[IntArray] = []
     union: set[int] = set()
     values = 0
     for features in sets:
         members, size = features.tolist(), len(features)
-        cost = size * (size + rows // FOLDS) + rows * outputs
+        cost = size * (size + rows // FOLDS) + rows * (outputs + tuned * (size + outputs))
         union.update(members)
         if batch and (len(union) > max(SMALL, 3 * size) or values + cost > BATCH_VALUES):
             yield batch

@@ -14,7 +14,7 @@ from brainlesslab._core.types import Array, Fold, IntArray
 from brainlesslab.analysis.data.dataset import Dataset, labelled
 from brainlesslab.analysis.decoding.cross_validation import Validation
 from brainlesslab.analysis.decoding.decoders import EstimatorDecoder
-from brainlesslab.analysis.decoding.estimators import final_step
+from brainlesslab.analysis.decoding.fitting import final_step
 from brainlesslab.analysis.decoding.folds import folds
 from brainlesslab.analysis.decoding.ledger import Ledger
 from brainlesslab.analysis.decoding.metrics import METRICS, Predictions
@@ -103,7 +103,7 @@ def make_design(
     wanted: Wanted,
 ) -> Design:
     if test is None:
-        joined, pairs = dataset, folds(dataset, cv, every_class=False)
+        joined, pairs = dataset, folds(dataset, cv, seed, every_class=False)
     else:
         joined = _with_test_set(dataset, cv, test)
         pairs = [(np.arange(len(dataset)), np.arange(len(dataset), len(joined)))]

@@ -11,6 +11,7 @@ from brainlesslab._core.types import Axes, DataFrame, FloatArray, IntArray
 from brainlesslab.analysis.data.dataset import Dataset
 from brainlesslab.analysis.data.feature_map import feature_columns, plot_map
 from brainlesslab.analysis.decoding.ledger import Ledger
+from brainlesslab.analysis.decoding.metrics import undefined_note
 from brainlesslab.display.table import MOST_LISTED, Table, Tabular
 from brainlesslab.errors import SpecError
 
@@ -39,9 +40,8 @@ class GlobalResult(Tabular):
 
     def tables(self, most: int | None = MOST_LISTED) -> list[Table]:
         """The metrics, and the `most` strongest features, or for None all of them."""
-        tables = [
-            Table.of_rows("metrics", [self.metrics], "Held-out metrics", _chance(self.chance))
-        ]
+        notes = _notes(self.dataset, self.chance, self.metrics)
+        tables = [Table.of_rows("metrics", [self.metrics], "Held-out metrics", notes)]
         if self.strength is not None:
             order = np.argsort(-self.strength, kind="stable")[:most]
             columns = feature_columns(self.dataset, order) | {"strength": self.strength[order]}
@@ -91,7 +91,7 @@ class RegionalResult(Tabular):
         names = list(self.regions)
         columns = {**named, "features": [len(self.regions[names[k]]) for k in order]}
         columns |= {metric: values[order] for metric, values in self.metrics.items()}
-        notes = _chance(self.chance)
+        notes = _notes(self.dataset, self.chance, self.metrics)
         if any(errors := [self.errors.get(names[k]) for k in order]):
             columns["error"] = errors
         elif self.errors:
@@ -116,7 +116,7 @@ class RegionalResult(Tabular):
         return totals / np.where(counts, counts, np.nan)
 
     def plot(self, metric: str | None = None, ax: Axes | None = None) -> Axes:
-        """The map of `metric`: accuracy by default, or r2."""
+        """The map of `metric`: balanced_accuracy by default, or r2."""
         return plot_map(self.map(metric), self.dataset, self._metric(metric), ax)
 
 
@@ -141,7 +141,14 @@ class SearchlightResult(RegionalResult):
         return self.metrics[self._metric(metric)]
 
 
-def _chance(chance: float | None) -> list[str]:
+def _notes(dataset: Dataset, chance: float | None, metrics: Mapping[str, Any]) -> list[str]:
     if chance is None:
-        return ["Predicting the training mean gives an r2 of 0."]
-    return [f"Chance is {chance:.3f} for accuracy (the largest class's share) and 0.5 for auc."]
+        name, heading, note = "r", "cor", "Predicting the training mean gives an r2 of 0."
+    else:
+        name = heading = "auc"
+        note = (
+            f"Chance is 1 / classes for balanced_accuracy, {chance:.3f} for accuracy (the largest "
+            "class's share) and 0.5 for auc."
+        )
+    empty = np.isnan(metrics[heading]).all()
+    return [dataset.feature_note, note] + [undefined_note(dataset.kind, name, heading)] * int(empty)

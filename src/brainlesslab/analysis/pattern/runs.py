@@ -203,7 +203,8 @@ def _outcomes(
 
         flags = suitable(decoder.dataset.features, regions.values(), settings)
         shared = dict(compress(regions.items(), flags))
-        done = workers.map(together, batches(shared.values(), rows, decoder.labels.outputs))
+        tuned = settings.penalty is None
+        done = workers.map(together, batches(shared.values(), rows, decoder.labels.outputs, tuned))
         yield from zip(shared, chain.from_iterable(done), strict=True)
         regions = {name: features for name, features in regions.items() if name not in shared}
     fits = len(regions) * len(design.folds)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from sklearn.svm import SVC, NuSVC
 
 from brainlesslab._core.types import FloatArray
-from brainlesslab.analysis.decoding.estimators import RidgeDecoder
+from brainlesslab.analysis.decoding.estimators import LinearDecoder
 from brainlesslab.analysis.decoding.ridge import COLUMNS
 from brainlesslab.errors import DataError, SpecError
 
@@ -80,7 +80,7 @@ class LinearReadout:
         """(features, outputs), on the scaled features if the estimator scales them."""
         if not self._direct:
             found = _slopes(self._scores, self._x)
-        elif isinstance(self._model, RidgeDecoder):
+        elif isinstance(self._model, LinearDecoder):
             found = _coefficients(self._model) * self._model.scale_[:, None]
         else:
             found = _coefficients(self._model)

@@ -58,7 +58,7 @@ def linear_weights(
     transform: Transform | None = None,
     seed: int = 0,
 ) -> SensitivityMap:
-    """The signed weights of a linear estimator; by default the ridge decoder's.
+    """The signed weights of a linear estimator; by default the tuned decoder's.
 
     An estimator that is already fitted is read as it is, unless `refit`. Where the estimator
     scales the features, as the default does, the weights are those on the scaled features.
@@ -96,6 +96,7 @@ def across_splits(
     combine: Callable[..., ArrayLike] = np.mean,
     *,
     transform: Transform | None = None,
+    seed: int = 0,
 ) -> Callable[[Dataset], SensitivityMap]:
     """A sensitivity that computes `sensitivity` on each fold's training rows and combines the maps.
 
@@ -110,7 +111,7 @@ def across_splits(
 
     def combined(dataset: Dataset) -> SensitivityMap:
         stack = []
-        for train, _ in folds(dataset, cv):
+        for train, _ in folds(dataset, cv, seed):
             last = map_in_fold(sensitivity, dataset.rows(train))
             stack.append(last.values)
         values, measure = combine(np.stack(stack), **along), f"{last.measure} across splits"

@@ -120,7 +120,7 @@ class SensitivityMap(Tabular, NDArrayOperatorsMixin):
             names = self.outputs or range(self.shape[1])
             columns["strength"] = self.strength[rows]
             columns |= {f"for {n}": v for n, v in zip(names, self.values[rows].T, strict=True)}
-        notes = [f"The {len(rows)} strongest of {count:,} features."] if len(rows) < count else []
+        notes = [f"The {len(rows)} strongest. {self.dataset.feature_note}"] * (len(rows) < count)
         if self.signed and self.values.ndim == 1 and self.outputs and (self.values < 0).any():
             notes.append(f"A positive value speaks for {self.outputs[0]}.")
         return Table("sensitivity", columns, f"Sensitivity: {self.measure}", notes)

@@ -40,7 +40,7 @@ def select_features(
     Pass it to `cross_decode`, which fits it, and so selects, afresh in each fold.
 
     Args:
-        estimator: what decodes from the chosen features; by default the ridge decoder.
+        estimator: what decodes from the chosen features; by default a `TunedDecoder`.
         k, fraction: how many features to keep, or what share of them. Give one.
         step: eliminate recursively (Guyon et al. 2002), recomputing the map after each removal of
             this many features or, if below 1, this share of the original number.
@@ -48,10 +48,10 @@ def select_features(
     from sklearn.base import is_regressor
     from sklearn.pipeline import Pipeline
 
-    from brainlesslab.analysis.decoding.estimators import RidgeDecoder
+    from brainlesslab.analysis.decoding.estimators import TunedDecoder
     from brainlesslab.analysis.sensitivity.selector import FeatureSelector
 
-    decoder = RidgeDecoder() if estimator is None else estimator
+    decoder = TunedDecoder() if estimator is None else estimator
     continuous = hasattr(decoder, "__sklearn_tags__") and is_regressor(decoder)
     kind = "continuous" if continuous else "classes"
     selector = FeatureSelector(sensitivity, k, fraction, step, kind)
@@ -66,6 +66,7 @@ def accuracy_by_units(
     sensitivity: Sensitivity = anova_f,
     estimator: Any = None,
     cv: Any = None,
+    scoring: str | None = None,
     repeats: int = 10,
     seed: int = 0,
     threads: int | None = None,
@@ -74,18 +75,23 @@ def accuracy_by_units(
     """The held-out score from the best few units, and from as many drawn at random.
 
     The best are ranked by `sensitivity` on each fold's training rows. `counts` is by default 1, 2,
-    4... and all; `repeats` is the number of random draws of each size.
+    4... and all; `repeats` is the number of random draws of each size. The other arguments are
+    those of `cross_decode`.
     """
-    splits, total = folds(dataset, cv), dataset.features.shape[1]
+    splits, total = folds(dataset, cv, seed), dataset.features.shape[1]
+    scoring = main_metric(dataset.kind, scoring)
     if counts is None:
         counts = [*(2**power for power in range(total.bit_length())), total]
     sizes = np.unique(checks.several("counts", counts, checks.whole, 1, total))
     rng = np.random.default_rng(checks.whole("seed", seed))
     draws = shuffles(rng, np.arange(total), checks.whole("repeats", repeats, 0, MAX_REPEATS))
-    decoder = ChosenUnits(decoder_of(dataset, estimator, seed), sensitivity, sizes, draws)
-    ledger = cross_validate(decoder, splits, threads=threads, progress=progress).ledger
-    scores = np.array(ledger.score())
-    return UnitCurve(sizes, scores[:, 0], scores[:, 1:], ledger.chance(), dataset.kind)
+    decoder = decoder_of(dataset, estimator, seed, evidence=scoring == "auc")
+    chosen = ChosenUnits(decoder, sensitivity, sizes, draws)
+    ledger = cross_validate(chosen, splits, threads=threads, progress=progress).ledger
+    scores = np.array(ledger.score(scoring))
+    return UnitCurve(
+        sizes, scores[:, 0], scores[:, 1:], ledger.chance(scoring), scoring, dataset.feature_note
+    )
 
 
 class ChosenUnits(Decoder):
@@ -96,31 +102,27 @@ class ChosenUnits(Decoder):
     ) -> None:
         self.labels, self.size = decoder.labels, decoder.size
         self.thread_safe = decoder.thread_safe and sensitivity is anova_f
-        self._decoder, self._sensitivity, self._sizes, self._draws = (
-            decoder,
-            sensitivity,
-            sizes,
-            draws,
-        )
+        self._decoder, self._sensitivity = decoder, sensitivity
+        self._sizes, self._draws = sizes, draws
 
     def predict(self, train: IntArray, test: IntArray, labels: Array) -> Predicted:
         ranking = map_in_fold(self._sensitivity, self._decoder.dataset.rows(train)).ranking
 
         @cache
-        def answers(*units: int) -> Array:
-            return self._decoder.on(np.array(units)).predict(train, test, labels).answers
+        def predicted(*units: int) -> Predicted:
+            return self._decoder.on(np.array(units)).predict(train, test, labels)
 
         orders = [ranking, *self._draws]
-        return Predicted(
-            np.array(
-                [[answers(*np.sort(o[:size]).tolist()) for o in orders] for size in self._sizes]
-            )
-        )
+        found = [[predicted(*np.sort(o[:size]).tolist()) for o in orders] for size in self._sizes]
+        answers = np.array([[each.answers for each in row] for row in found])
+        if found[0][0].evidence is None:
+            return Predicted(answers)
+        return Predicted(answers, np.array([[each.evidence for each in row] for row in found]))
 
 
 @attrs.frozen(eq=False, repr=False)
 class UnitCurve(Tabular):
-    """Accuracy, or R squared, for each number of units.
+    """The score for each number of units.
 
     Attributes:
         best: (counts,), from the units ranked highest inside each fold.
@@ -131,7 +133,8 @@ class UnitCurve(Tabular):
     best: FloatArray
     random: FloatArray
     chance: float
-    kind: str
+    scoring: str
+    feature_note: str
 
     def tables(self) -> list[Table]:
         columns: dict[str, Any] = {"units": self.counts, "best": self.best}
@@ -139,8 +142,11 @@ class UnitCurve(Tabular):
             low, high = self.random.min(axis=1), self.random.max(axis=1)
             columns |= {"random": self.random.mean(axis=1), "lowest": low, "highest": high}
         columns["chance"] = [self.chance] * len(self.counts)
-        notes = ["The best units are chosen inside each fold, from its training rows."]
-        title = f"Held-out {main_metric(self.kind)} by number of units read"
+        notes = [
+            self.feature_note,
+            "The best units are chosen inside each fold, from its training rows.",
+        ]
+        title = f"Held-out {self.scoring} by number of units read"
         return [Table("units", columns, title, notes)]
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -152,7 +158,7 @@ class UnitCurve(Tabular):
             low, high = self.random.min(axis=1), self.random.max(axis=1)
             ax.fill_between(self.counts, low, high, color=colour, alpha=0.2, linewidth=0)
         ax.axhline(self.chance, color=plots.GREY, linestyle=":", label="chance")
-        ax.set(xscale="log", xlabel="units read", ylabel=main_metric(self.kind))
+        ax.set(xscale="log", xlabel="units read", ylabel=self.scoring)
         ax.xaxis.set_major_formatter("{x:,.0f}")
         ax.legend(frameon=False, fontsize="small")
         return ax

@@ -1,7 +1,7 @@
 """scikit-learn's feature selectors, fed by any sensitivity."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,8 @@ from brainlesslab.errors import SpecError
 
 class FeatureSelector(SelectorMixin, DatasetEstimator):  # type: ignore[misc]
     """The first step of `select_features`, which describes the parameters."""
+
+    __metadata_request__fit: ClassVar = {"groups": True, "episodes": True}
 
     def __init__(
         self,

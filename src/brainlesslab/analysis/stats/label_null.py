@@ -15,6 +15,7 @@ from brainlesslab.errors import DataError
 
 ENOUGH = math.log(1000)  # labellings, for p to reach 0.001
 HELD = 2**23  # shuffled labels held at once
+DRIFTING = 2  # standard deviations smoother than shuffles; shifting by mistake does no harm
 TRAIN, TEST = 1, 2
 
 
@@ -69,12 +70,27 @@ def shuffled_within(
     return shuffled.take(np.argsort(order), axis=1)
 
 
+def shifted_within(strata: IntArray, rounds: int, rng: np.random.Generator) -> IntArray:
+    """(rounds, len(strata)): positions, shifted around each stratum joined to its own mirror image.
+
+    A plain circular shift puts a jump where the ends meet. That makes the true labels smoother than
+    all others, and passed 10% to 18% of random walks at the 5% level.
+    """
+    order, sizes = np.argsort(strata, kind="stable"), np.bincount(strata)
+    starts, loop = (np.cumsum(sizes) - sizes)[strata], 2 * sizes[strata]
+    shifts = rng.integers(2 * sizes, size=(rounds, len(sizes)))[:, strata]
+    places = (np.argsort(order) - starts + shifts) % loop
+    return np.asarray(order[starts + np.minimum(places, loop - 1 - places)])
+
+
 class Relabelling:
     """Shuffles labels between units: episodes or rows within a group, or one-label groups.
 
     Stratified folds are balanced for the true labels. Shuffled labels in those same folds would be
     unbalanced, which lowers their scores and so lowers p. Labels therefore stay within their fold.
     Where that leaves too few labellings, each label moves freely and takes its fold along.
+
+    A continuous label that drifts is shifted circularly instead, which keeps it as smooth as it was.
 
     `conditions`, (conditions, rows), marks the rows to train on and then each set of rows to test.
     Labels move only within a set: within the tested ones, or with `training` within the first.
@@ -98,7 +114,7 @@ class Relabelling:
         self.first = np.unique(self.units, return_index=True)[1]  # row of each unit
         inside = [self._any(each) for each in ([rows, rows] if conditions is None else conditions)]
         self._moves = np.sum(inside[:1] if training else inside[1:], axis=0) > 0
-        self._strata = codes(*inside, np.cumsum(~self._moves) * ~self._moves)
+        self._strata = any_group = codes(*inside, np.cumsum(~self._moves) * ~self._moves)
         if groups is not None and not between:
             self._strata = codes(self._strata, groups[self.first])
 
@@ -109,18 +125,33 @@ class Relabelling:
                 f"shuffling labels {self.scheme} cannot change any of them, so there is nothing to "
                 "test against. Each group and condition needs more than one label."
             )
-        if dataset.episodes is None and not between:
-            _refuse_stretches(dataset, self._strata)
+        self._sides = 1 if conditions is None else 2  # generalisation is tested both ways
+        continuous = dataset.kind == "continuous"
+        z, ratio = _smoothness(dataset.labels[self.first] if continuous else label, self._strata)
+        self._shifts = continuous and not between and z > DRIFTING
+        if self._shifts:
+            if groups is not None and _seamless(dataset.labels[self.first], groups[self.first]):
+                self._strata = any_group
+            self.log_labellings = float(np.log(2 * np.bincount(self._strata) - 1).sum())
+        if not (continuous or between) and dataset.episodes is None and z > 3.5 and ratio > 1.5:
+            raise DataError(
+                "the labels come in stretches far longer than chance. If neighbouring rows belong "
+                "to one event, shuffling them one by one gives too small a p. Name each row's event "
+                'with episodes=, or pass episodes="stretches" to treat each stretch as one, or '
+                'episodes="independent" if the rows are separate trials that were merely sorted '
+                "(--episodes on the command line)."
+            )
 
         self._folds = folds
         self._roles = [TRAIN * self._any(train) + TEST * self._any(test) for train, test in folds]
         in_folds = codes(self._strata, *self._roles)
         left = _log_labellings(in_folds, label)
-        self._folds_move = left < min(
-            self.log_labellings - 1e-9, max(ENOUGH, self.log_labellings / 2)
-        )
-        if not self._folds_move:
+        too_few = left < min(self.log_labellings - 1e-9, max(ENOUGH, self.log_labellings / 2))
+        self._folds_move = too_few and not self._shifts
+        if not (too_few or self._shifts):
             self._strata, self.log_labellings = in_folds, left
+        if not continuous:
+            self.log_labellings -= _log_renamings(self._strata, label)
 
     def _any(self, rows: Array) -> Array:
         """(units,): 1 for each unit that has one of `rows`."""
@@ -128,11 +159,14 @@ class Relabelling:
 
     def rounds(self, labels: Array, permutations: int, seed: int) -> Iterator[Rounds]:
         """The true `labels`, (outputs, rows), and then their shuffles, some at a time."""
-        rngs, every = repeat(np.random.default_rng(seed)), np.arange(len(self.first))
+        rng, every = np.random.default_rng(seed), np.arange(len(self.first))
         held = max(1, HELD // len(every))
         for start in range(0, 1 + permutations, held):
             numbers = np.arange(min(held, 1 + permutations - start))
-            sources = shuffled_within(self._strata, every, len(numbers), rngs)
+            if self._shifts:
+                sources = shifted_within(self._strata, len(numbers), rng)
+            else:
+                sources = shuffled_within(self._strata, every, len(numbers), repeat(rng))
             if not start:
                 sources[0] = every
             same = (sources == every).all(axis=1) | (not self._folds_move)
@@ -143,12 +177,18 @@ class Relabelling:
             stored = labels[:, self.first].take(sources, axis=1).swapaxes(0, 1)
             yield Rounds(stored, self.units, self._moves, shared, not start, own)
 
+    def smallest_p(self, permutations: int) -> float:
+        return min(1, self._sides * max(1 / (1 + permutations), math.exp(-self.log_labellings)))
+
     def notes(self, permutations: int) -> list[str]:
         notes = [f"Labels were shuffled {permutations:,} times, {self.scheme}."]
+        if self._shifts:
+            notes = [f"The labels drift, so they were shifted circularly, {permutations:,} times."]
         if self.log_labellings < ENOUGH:
             count = round(math.exp(self.log_labellings))
+            least = min(1, self._sides / count)
             notes.append(
-                f"Only {count} labellings exist, so p cannot be much below {1 / count:.2g}."
+                f"Only {count} distinct labellings exist, so p cannot be much below {least:.2g}."
             )
         return notes
 
@@ -160,23 +200,34 @@ def _log_labellings(strata: IntArray, label: IntArray) -> float:
     return log_orders(strata) - log_orders(codes(strata, label))
 
 
-def _refuse_stretches(dataset: Dataset, strata: IntArray) -> None:
-    """Refuse labels that change from one row to the next far less than shuffled ones do."""
-    order = np.argsort(strata, kind="stable")
+def _log_renamings(strata: IntArray, label: IntArray) -> float:
+    """Classes of equal size in every stratum can swap names, which changes no score."""
+    counts = np.zeros((label.max() + 1, strata.max() + 1), dtype=np.int32)
+    np.add.at(counts, (label, strata), 1)
+    return math.fsum(math.lgamma(count + 1) for count in np.bincount(codes(counts)).tolist())
+
+
+def _seamless(labels: Array, groups: Array) -> bool:
+    """Whether labels drift on from group to group, as in one recording that was cut into folds."""
+    steps = np.diff(labels.reshape(len(labels), -1), axis=0) ** 2
+    seams = groups[1:] != groups[:-1]
+    if seams.all() or not seams.any():
+        return False
+    return bool((steps[seams].mean(axis=0) < 4 * steps[~seams].mean(axis=0)).all())
+
+
+def _smoothness(labels: Array, strata: IntArray) -> tuple[float, float]:
+    """How much less neighbours differ than under shuffles: in standard deviations, and as a ratio.
+
+    Whole numbers stand for classes. Of several outputs, the smoothest counts.
+    """
+    order, every = np.argsort(strata, kind="stable"), np.arange(len(strata))
     neighbours = np.diff(strata[order]) == 0
-    classes = dataset.kind == "classes"
-    values = codes(dataset.labels) if classes else dataset.labels
-    shuffled = shuffled_within(
-        strata, np.arange(len(strata)), 100, repeat(np.random.default_rng(0))
-    )
-    for column in values.reshape(len(values), -1).T:
-        steps = np.diff(np.vstack([column, column[shuffled]])[:, order], axis=1)[:, neighbours]
-        observed, *null = (steps != 0 if classes else steps**2).sum(axis=1)
-        if observed < min(np.mean(null) / 1.5, np.mean(null) - 3.5 * np.std(null)):
-            raise DataError(
-                "the labels come in stretches far longer than chance. If neighbouring rows belong "
-                "to one event, shuffling them one by one gives too small a p. Name each row's event "
-                'with episodes=, or pass episodes="stretches" to treat each stretch as one, or '
-                'episodes="independent" if the rows are separate trials that were merely sorted '
-                "(--episodes on the command line)."
-            )
+    shuffled = shuffled_within(strata, every, 100, repeat(np.random.default_rng(0)))
+    rows, found = np.vstack([every, shuffled])[:, order], []
+    for column in labels.reshape(len(labels), -1).T:
+        steps = np.diff(column[rows], axis=1)[:, neighbours]
+        observed, *null = (steps**2 if labels.dtype.kind == "f" else steps != 0).sum(axis=1)
+        mean, deviation = float(np.mean(null)), float(np.std(null))
+        found.append(((mean - observed) / (deviation or math.inf), mean / (observed or 1e-300)))
+    return max(found)

@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from brainlesslab.cli.analyse.decoder_options import Estimator, Folds, Penalty
+from brainlesslab.cli.analyse.decoder_options import (
+    Estimator,
+    Folds,
+    Penalty,
+    Scoring,
+    named_estimator,
+)
 from brainlesslab.cli.analyse.inputs import Seed, Source, with_source
 from brainlesslab.cli.output import FigurePath, Json, Overwrite, Threads, draw_and_show, figure_file
 from brainlesslab.display.table import Table
@@ -22,9 +28,10 @@ def command(
             metavar="NAME", help="Train at each value of this variable; test at the others."
         ),
     ] = None,
-    estimator: Estimator = "ridge",
+    estimator: Estimator = None,
     penalty: Penalty = None,
     folds: Folds = None,
+    scoring: Scoring = None,
     seed: Seed = 0,
     threads: Threads = None,
     as_json: Json = False,
@@ -33,7 +40,6 @@ def command(
 ) -> None:
     """Decode a label from held-out groups, and test it against shuffles."""
     from brainlesslab.analysis.decoding.cross_decode import cross_decode
-    from brainlesslab.analysis.decoding.decoders import named_estimator
     from brainlesslab.analysis.decoding.generalisation import cross_generalise
 
     output = figure_file(figure, overwrite)
@@ -44,8 +50,9 @@ def command(
     results = {
         name: analyse(
             dataset,
-            estimator=named_estimator(estimator, dataset.kind, penalty),
+            estimator=named_estimator(estimator, dataset, penalty),
             cv=folds,
+            scoring=scoring,
             permutations=permutations,
             seed=seed,
             threads=threads,

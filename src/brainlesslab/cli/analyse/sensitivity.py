@@ -6,7 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from brainlesslab import checks
-from brainlesslab.cli.analyse.decoder_options import Estimator, Folds, Penalty
+from brainlesslab.cli.analyse.decoder_options import (
+    Estimator,
+    Folds,
+    Penalty,
+    Scoring,
+    named_estimator,
+)
 from brainlesslab.cli.analyse.inputs import Seed, Source, with_source
 from brainlesslab.cli.output import FigurePath, Json, Overwrite, Threads, draw_and_show, figure_file
 
@@ -25,9 +31,10 @@ def command(
     top: Annotated[
         int | None, typer.Option(help="List this many features: 10 by default, or all in JSON.")
     ] = None,
-    estimator: Estimator = "ridge",
+    estimator: Estimator = None,
     penalty: Penalty = None,
     folds: Folds = None,
+    scoring: Scoring = None,
     seed: Seed = 0,
     threads: Threads = None,
     as_json: Json = False,
@@ -35,7 +42,6 @@ def command(
     overwrite: Overwrite = False,
 ) -> None:
     """Score each feature by what it tells of a label."""
-    from brainlesslab.analysis.decoding.decoders import named_estimator
     from brainlesslab.analysis.sensitivity import maps
     from brainlesslab.analysis.sensitivity.perturbation import noise_perturbation
     from brainlesslab.analysis.sensitivity.selection import accuracy_by_units
@@ -43,7 +49,7 @@ def command(
     output = figure_file(figure, overwrite)
     dataset = source.one()
     fit: dict[str, Any] = {
-        "estimator": named_estimator(estimator, dataset.kind, penalty),
+        "estimator": named_estimator(estimator, dataset, penalty),
         "seed": seed,
     }
     methods: dict[str, Any] = {
@@ -54,6 +60,7 @@ def command(
             noise_perturbation,
             **fit,
             cv=folds,
+            scoring=scoring,
             threads=threads,
             progress=False if by_units else None,
         ),
@@ -61,10 +68,10 @@ def command(
     chosen = methods[checks.choice("method", method, methods)]
     sensitivity: Any = partial(chosen, transform=abs if absolute else None)
     if splits:
-        sensitivity = maps.across_splits(sensitivity, folds)
+        sensitivity = maps.across_splits(sensitivity, folds, seed=seed)
     if by_units:
         result = accuracy_by_units(
-            dataset, sensitivity=sensitivity, cv=folds, threads=threads, **fit
+            dataset, sensitivity=sensitivity, cv=folds, scoring=scoring, threads=threads, **fit
         )
         tables = result.tables()
     else:

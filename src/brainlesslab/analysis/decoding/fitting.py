@@ -1,0 +1,96 @@
+"""How any scikit-learn estimator is set up for a dataset, and fitted to some of its rows."""
+
+import copy
+from typing import Any
+
+from sklearn import config_context
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
+from sklearn.utils.validation import has_fit_parameter
+
+from brainlesslab import checks
+from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.data.dataset import Dataset
+from brainlesslab.analysis.decoding.estimators import DatasetEstimator, TunedDecoder
+from brainlesslab.analysis.decoding.folds import inseparable, seeded
+from brainlesslab.errors import SpecError, as_data_error
+
+
+def set_up(estimator: Any, dataset: Dataset, seed: int) -> Any:
+    """An unfitted copy of `estimator`, adapted to `dataset` and given `seed` wherever it lacks one."""
+    estimator = TunedDecoder() if estimator is None else estimator
+    methods = ("fit", "predict", "get_params")
+    if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in methods):
+        raise checks.refusal(
+            "estimator", estimator, "a scikit-learn estimator, such as LinearSVC()"
+        )
+    fresh, seed = clone(estimator), checks.whole("seed", seed) % 2**32
+    for name, part in [("", fresh), *fresh.get_params().items()]:
+        if isinstance(part, DatasetEstimator):
+            part.adapt(dataset)
+        elif name.endswith("random_state") and part is None:
+            fresh.set_params(**{name: seed})
+        elif hasattr(part, "get_n_splits"):
+            fresh.set_params(**{name: seeded(part, seed)})
+        elif name.endswith("decision_function_shape"):  # a score per class, not per pair
+            fresh.set_params(**{name: "ovr"})
+    needed = "classifier" if dataset.kind == "classes" else "regressor"
+    if not (is_classifier if needed == "classifier" else is_regressor)(fresh):
+        raise SpecError(
+            f"the labels are {dataset.kind}, but the {type(estimator).__name__} is not a "
+            f"{needed}. Pass a {needed}, or change the dataset's kind."
+        )
+    return fresh
+
+
+def final_step(estimator: Any) -> Any:
+    return final_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def _unfitted(estimator: Any) -> Any:
+    """Fitting ours changes none of their parameters, so that a large graph need not be copied."""
+    return (copy.copy if isinstance(estimator, DatasetEstimator) else clone)(estimator)
+
+
+def narrowed(estimator: Any, features: IntArray) -> Any:
+    estimator = _unfitted(estimator)
+    if isinstance(last := final_step(estimator), DatasetEstimator):
+        last.narrow(features)
+    return estimator
+
+
+def fitted(
+    estimator: Any, dataset: Dataset, rows: IntArray, y: Array, weights: FloatArray | None
+) -> Any:
+    """A copy fitted to `rows` of the dataset's features, and of `y` and `weights`.
+
+    scikit-learn's metadata routing takes `groups`, which are whatever must stay whole, to every
+    splitter and step that asks for them.
+    """
+    estimator = _unfitted(estimator)
+    known = {
+        "groups": inseparable(dataset, rows),
+        "episodes": None if dataset.episodes is None else dataset.episodes[rows],
+        "sample_weight": None if weights is None else weights[rows],
+    }
+    given = {name: values for name, values in known.items() if values is not None}
+    routed = _routed(estimator, given)
+    wanted = routed or given.keys() & {"sample_weight"}
+    refusing = as_data_error(f"{type(estimator).__name__} could not be fitted: ")
+    with refusing, config_context(enable_metadata_routing=bool(routed)):
+        estimator.fit(dataset.features[rows], y[rows], **{name: given[name] for name in wanted})
+    return estimator
+
+
+def _routed(estimator: Any, given: dict[str, Array]) -> set[str]:
+    """The names in `given` that something in `estimator` asks for. All that can be are weighted."""
+    with config_context(enable_metadata_routing=True):
+        if "sample_weight" in given:
+            for part in [estimator, *estimator.get_params().values()]:
+                if hasattr(part, "set_fit_request") and has_fit_parameter(part, "sample_weight"):
+                    part.set_fit_request(sample_weight=True)
+        try:
+            return set(get_routing_for_object(estimator).consumes("fit", given) if given else ())
+        except NotImplementedError:  # AdaBoost, for one, takes no part in routing
+            return set()
