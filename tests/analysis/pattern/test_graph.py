@@ -23,6 +23,34 @@ def test_voxels_that_share_a_face_are_joined_whatever_their_size(size):
     assert (found.toarray() == (cdist(VOXELS, VOXELS, "cityblock") == 1)).all()
 
 
+@given(size=st.floats(0.2, 4), origin=st.floats(-250, 250), steps=st.integers(1, 3))
+def test_single_precision_leaves_spheres_and_graphs_whole(size, origin, steps):
+    places = (np.float32(VOXELS) * np.float32(size) + np.float32(origin)).astype(float)
+    expected = cdist(VOXELS, VOXELS, "sqeuclidean")
+    for found, row in zip(within_distance(places, steps * size), expected, strict=True):
+        assert found.tolist() == np.flatnonzero(row <= steps**2).tolist()
+    assert (spatial_graph(places).toarray() == (expected == 1)).all()
+
+
+def test_voxels_of_one_plane_may_differ_in_their_last_digit():
+    places = np.float32(VOXELS * 0.8 - 96.5)
+    places[::2] = np.nextafter(places[::2], np.float32(0))
+    assert (spatial_graph(places.astype(float)).toarray() == (cdist(VOXELS, VOXELS) == 1)).all()
+
+
+def test_rounding_does_not_choose_among_equally_near_electrodes():
+    hexagons = np.argwhere(np.ones((6, 6))) @ [[1, 0], [0.5, 0.75**0.5]]
+    turned = np.float32(hexagons @ [[0.8, 0.6], [-0.6, 0.8]] + 90).astype(float)
+    inner = np.isclose(cdist(hexagons, hexagons), 1)[[14, 15, 20, 21]]
+    assert (spatial_graph(turned).toarray()[[14, 15, 20, 21]] == inner).all()
+
+
+def test_exact_coordinates_far_from_the_origin_stay_apart():
+    places = 1e7 + np.arange(5.0)[:, None]
+    assert within_distance(places, 1)[2].tolist() == [1, 2, 3]
+    assert spatial_graph(places).nnz == 8
+
+
 def test_scattered_electrodes_are_joined_to_their_four_nearest():
     places = np.random.default_rng(0).random((30, 2))
     nearest = cdist(places, places).argsort(axis=1).argsort(axis=1) <= 4

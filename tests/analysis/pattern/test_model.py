@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import multivariate_normal
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -34,9 +35,11 @@ def dense_noise(x, y, kind):
 
 @pytest.mark.parametrize("noise", NOISES)
 @pytest.mark.parametrize("shape", [(61, 30), (41, 90), (150, 120), (110, 150)])
-def test_probabilities_are_bayes_rule_with_the_dense_covariance(planted, noise, shape):
+@pytest.mark.parametrize("scale", [False, True])
+def test_probabilities_are_bayes_rule_with_the_dense_covariance(planted, noise, shape, scale):
     data, new = planted(*shape), planted(20, shape[1], seed=1).x
-    covariance = dense_noise(data.x, data.y, noise)
+    spread = data.x.std(axis=0) if scale else np.ones(shape[1])
+    covariance = dense_noise(data.x / spread, data.y, noise) * np.outer(spread, spread)
     odds = np.column_stack(
         [
             multivariate_normal(data.x[data.y == k].mean(axis=0), covariance).logpdf(new)
@@ -45,20 +48,21 @@ def test_probabilities_are_bayes_rule_with_the_dense_covariance(planted, noise, 
         ]
     )
     expected = np.exp(odds - odds.max(axis=1, keepdims=True))
-    found = PatternModel(3, noise=noise).fit(data.x, data.y).predict_proba(new)
+    found = PatternModel(3, noise=noise, scale=scale).fit(data.x, data.y).predict_proba(new)
     np.testing.assert_allclose(found, expected / expected.sum(axis=1, keepdims=True), atol=1e-9)
 
 
 def test_identity_noise_at_full_rank_is_the_nearest_centroid(planted):
     data, new = planted(), planted(seed=1).x
-    found = PatternModel(3, noise="identity").fit(data.x, data.y).predict(new)
+    found = PatternModel(3, noise="identity", scale=False).fit(data.x, data.y).predict(new)
     assert (found == NearestCentroid().fit(data.x, data.y).predict(new)).all()
 
 
 def test_full_rank_encoding_is_least_squares_and_decoding_its_gaussian_inverse(planted):
     data = planted()
     x, y = data.x, data.continuous
-    model, forward = PatternModel(2, noise="identity").fit(x, y), LinearRegression().fit(y, x)
+    model = PatternModel(2, noise="identity", scale=False).fit(x, y)
+    forward = LinearRegression().fit(y, x)
     np.testing.assert_allclose(model.encode(y), forward.predict(y), atol=1e-10)
     prior, mixing = np.cov(y.T, ddof=0), forward.coef_
     gain = prior @ mixing.T @ np.linalg.inv(mixing @ prior @ mixing.T + np.eye(40))
@@ -125,6 +129,21 @@ def test_units_offsets_and_order_of_features_change_nothing(planted, factor, off
     x = (data.x[:, order] + offset) * factor
     moved = PatternModel(**options, graph=data.graph.toarray()[order][:, order]).fit(x, data.y)
     np.testing.assert_allclose(moved.predict_proba(x), plain.predict_proba(data.x), atol=1e-6)
+
+
+@given(seed=st.integers(0, 99), target=st.sampled_from(["y", "continuous"]))
+def test_each_feature_may_have_its_own_unit_and_its_pattern_is_in_it(planted, seed, target):
+    data, units = planted(40, seed=seed), 10 ** np.random.default_rng(seed).uniform(-12, 6, 40)
+    y = getattr(data, target)
+    plain, mixed = (PatternModel().fit(x, y) for x in (data.x, data.x * units))
+    np.testing.assert_allclose(mixed.predict(data.x * units), plain.predict(data.x), atol=1e-9)
+    np.testing.assert_allclose(mixed.patterns_ / units[:, None], plain.patterns_, atol=1e-9)
+
+
+def test_rounding_error_in_a_constant_is_not_scaled_up_into_a_feature(planted):
+    data = planted()
+    x = np.column_stack([data.x, np.where(data.y == 0, 0.1 + 0.2, 0.3)])
+    assert not PatternModel().fit(x, data.y).filters_[-1].any()
 
 
 def test_a_target_in_tiny_units_is_decoded_as_well_as_the_others(planted):
@@ -199,6 +218,7 @@ def test_bad_options_are_refused_with_the_reason(planted, options, message):
         ({"sample_weight": np.full(120, 1 / 120)}, "Weights count rows"),
         ({"sample_weight": -np.ones(120)}, "not negative"),
         ({"groups": [1, 2]}, "groups has shape"),
+        ({"groups": [None] + [1] * 119}, "groups is missing"),
         ({"y": np.ones(120)}, "one class"),
     ],
 )
@@ -230,3 +250,13 @@ def test_it_works_in_a_pipeline(planted):
             pipeline, data.x, y, groups=data.groups, cv=GroupKFold(3), scoring=scoring
         )
         assert scores.mean() > 0.8
+
+
+def test_metadata_routing_brings_the_groups_through_a_search_and_a_pipeline(planted):
+    data, pipeline = planted(), make_pipeline(StandardScaler(), PatternModel())
+    search = GridSearchCV(pipeline, {"patternmodel__max_rank": [3]}, cv=GroupKFold(2))
+    with sklearn.config_context(enable_metadata_routing=True):
+        search.fit(data.x, data.y, groups=data.groups)
+    assert search.best_score_ > 0.5
+    expected = PatternModel().fit(data.x, data.y, data.groups).losses_
+    np.testing.assert_allclose(search.best_estimator_[-1].losses_, expected)

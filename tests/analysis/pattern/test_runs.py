@@ -306,8 +306,13 @@ def test_the_haxby_slice_gives_its_reference_counts(real_data):
     for run in range(12):
         x[runs == run] = StandardScaler().fit_transform(x[runs == run])
     dataset = Dataset(x, data["labels"], runs).rows(shown)
-    plain = run_global(PatternModel(7, noise="identity"), dataset).ledger
+    plain = run_global(PatternModel(7, noise="identity", scale=False), dataset).ledger
     expected = held_out(NearestCentroid(), dataset.features, dataset.labels, dataset.groups)
     assert (plain.prediction == expected).all()
     assert (plain.prediction == plain.truth).sum() == 368
-    assert run_global(PatternModel(7), dataset).metrics["accuracy"] == 509 / 864
+    for sparse, right in [(None, 509), (0.25, 582)]:
+        model = PatternModel(7, sparse=sparse, scale=False)
+        assert run_global(model, dataset).metrics["accuracy"] == right / 864
+    default = run_global(PatternModel(), dataset).metrics
+    assert default["accuracy"] > 0.56
+    assert default["logloss"] < np.log(8)

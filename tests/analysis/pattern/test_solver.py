@@ -41,7 +41,8 @@ def test_the_solution_meets_its_optimality_conditions(
     planted, noise, sparse, smooth, rank, features
 ):
     data = planted(features=features)
-    model = PatternModel(rank, 8, sparse, smooth, data.graph, noise).fit(data.x, data.y)
+    model = PatternModel(rank, 8, sparse, smooth, data.graph, noise, scale=False)
+    model.fit(data.x, data.y)
     dense, a, c = Dense(model, data.x, data.y, data.graph), model.patterns_, model.loadings_
     gradient = dense.precision @ (a - dense.b @ c) + dense.smooth @ a
     norms = np.linalg.norm(a, axis=1)
@@ -59,7 +60,8 @@ def test_the_solution_meets_its_optimality_conditions(
 def test_a_general_optimiser_finds_the_same_solution(planted, rank):
     data = planted(signal=1.5)
     x, graph = data.x[:, [3, 5, 7, 12, 15, 20, 22, 30]], sparse.eye_array(8, k=1)
-    model = PatternModel(rank, sparse=0.25, signed_smooth=0.5, graph=graph).fit(x, data.y)
+    model = PatternModel(rank, sparse=0.25, signed_smooth=0.5, graph=graph, scale=False)
+    model.fit(x, data.y)
     dense = Dense(model, x, data.y, graph)
     flat = (dense.b @ dense.start).ravel()
 

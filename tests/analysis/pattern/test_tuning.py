@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 from scipy.linalg import subspace_angles
+from scipy.special import softmax
 from sklearn.metrics import log_loss
+from sklearn.model_selection import KFold
 
 from brainlesslab.analysis import Dataset, PatternModel, run_global
 
@@ -35,22 +37,70 @@ def test_warm_started_losses_are_those_of_separate_fits_on_whole_groups(planted,
     options = {"max_rank": 2, "sparse": [0.1, 0.4], "signed_smooth": [2, 0], "graph": data.graph}
     model = PatternModel(**options).fit(x, y, groups, weights)
 
+    temperatures = np.geomspace(1, 10, 500)
+
     def loss(rank, penalty, fold):
         held = groups // 10 % 5 == fold
+        shares = weights[held] / weights[held].sum()
         fit = PatternModel(rank, 2, *penalty, data.graph).fit(
             x[~held], y[~held], None, weights[~held]
         )
         if target == "y":
-            return log_loss(y[held], fit.predict_proba(x[held]), sample_weight=weights[held])
+            tempered = softmax(np.log(fit.predict_proba(x[held])) / temperatures[:, None, None], 2)
+            return -np.log(tempered[:, np.arange(held.sum()), y[held]]) @ shares
         mean = np.average(y[~held], axis=0, weights=weights[~held])
         errors = [weights[held] @ (y[held] - guess) ** 2 for guess in (fit.predict(x[held]), mean)]
-        return np.mean(errors[0] / errors[1])
+        return [np.mean(errors[0] / errors[1])]
 
     order = [(0.4, 0), (0.1, 0), (0.4, 2), (0.1, 2)]
-    expected = np.mean([[[loss(r, p, f) for r in (1, 2)] for p in order] for f in range(5)], axis=0)
+    curves = np.mean([[[loss(r, p, f) for r in (1, 2)] for p in order] for f in range(5)], axis=0)
+    expected = curves.min(axis=2)
     np.testing.assert_allclose(model.losses_, expected, rtol=1e-3)
     penalty, rank = np.unravel_index(expected.argmin(), expected.shape)
     assert (model.rank_, (model.sparse_, model.signed_smooth_)) == (rank + 1, order[penalty])
+    best = temperatures[curves[penalty, rank].argmin()]
+    assert model.temperature_ == pytest.approx(best, rel=0.01)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_tuned_probabilities_are_as_confident_as_they_are_right(planted, classes):
+    data = planted(2100, 300, classes, signal=0.5)
+    x, y, new, truth = data.x[:100], data.y[:100], data.x[100:], data.y[100:]
+    model = PatternModel().fit(x, y)
+    tuned, raw = model.predict_proba(new), PatternModel(model.rank_).fit(x, y).predict_proba(new)
+    np.testing.assert_allclose(tuned, softmax(np.log(raw) / model.temperature_, axis=1))
+    assert (tuned.argmax(axis=1) == model.predict(new)).all()
+    assert tuned.max(axis=1).mean() == pytest.approx(model.score(new, truth), abs=0.1)
+    assert raw.max(axis=1).mean() > model.score(new, truth) + 0.15
+    assert log_loss(truth, tuned) < np.log(classes)
+
+
+def test_a_few_rows_that_are_all_right_do_not_sharpen_the_probabilities(planted):
+    data = planted(20, classes=2, signal=3)
+    assert PatternModel().fit(data.x, data.y).temperature_ == 1
+
+
+def test_a_shuffling_splitter_takes_the_seed_unless_it_has_its_own(planted):
+    data, unseeded = planted(), KFold(3, shuffle=True)
+
+    def losses(cv, **options):
+        return PatternModel(cv=cv, **options).fit(data.x, data.y).losses_.tolist()
+
+    zero, seven = (losses(KFold(3, shuffle=True, random_state=seed)) for seed in (0, 7))
+    assert losses(unseeded) == zero != seven == losses(unseeded, random_state=7)
+    own = KFold(3, shuffle=True, random_state=np.random.RandomState(7))
+    assert losses(own) == losses(own, random_state=1) == seven
+    dataset = Dataset(data.x, data.y, kind="classes")
+    run = run_global(PatternModel(cv=unseeded), dataset, seed=7, refit=True)
+    np.testing.assert_allclose(run.refit.losses_, seven)
+    assert unseeded.random_state is None
+
+
+def test_a_number_of_inner_folds_keeps_the_groups_whole(planted):
+    data = planted()
+    masks = [(data.groups % 2 != k, data.groups % 2 == k) for k in (0, 1)]
+    found, expected = (PatternModel(cv=cv).fit(data.x, data.y, data.groups) for cv in (2, masks))
+    np.testing.assert_allclose(found.losses_, expected.losses_)
 
 
 def test_fixed_values_are_not_tuned_and_do_not_enlarge_the_grid(planted):

@@ -37,6 +37,12 @@ def test_json_holds_the_metrics_of_the_same_call_in_python(pattern):
     assert [row["feature"] for row in found["features"]] == np.argsort(-expected.strength).tolist()
 
 
+@pytest.mark.parametrize(("flag", "scale"), [("--scale", True), ("--no-scale", False)])
+def test_scaling_can_be_turned_off(pattern, flag, scale):
+    found = json.loads(pattern("npz", flag, "--json").out)
+    assert found["metrics"] == [run_global(PatternModel(scale=scale), DATASET).metrics]
+
+
 def test_a_column_of_weights_is_not_a_feature(pattern):
     found = json.loads(pattern("csv", "--weights", "w", "--rank", "1", "--json").out)
     expected = run_global(PatternModel(1), DATASET, weights=WEIGHTS)
@@ -66,6 +72,7 @@ def test_regions_are_named_by_their_features(pattern):
         (["--radius", "1"], "--coordinates"),
         (["--signed-smooth", "1"], "neighbours"),
         (["--ridge", "--rank", "2"], "--rank sets the pattern model"),
+        (["--ridge", "--no-scale"], "--no-scale sets the pattern model"),
         (["--region", "A=zz"], "unknown feature 'zz'"),
         (["--region", "A"], "NAME=IDS"),
         (["--by-type"], "needs a record"),

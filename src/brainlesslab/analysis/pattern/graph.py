@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from brainlesslab._core.types import Array, BoolArray, FloatArray, IntArray
+from brainlesslab.analysis.pattern.names import by_feature
 from brainlesslab.analysis.pattern.spectra import spectral_norm
 from brainlesslab.errors import BudgetError, DataError
 
@@ -16,15 +17,20 @@ MAX_MEMBERS = 200_000_000  # features, summed over the neighbourhoods of one sea
 CENTRES = 1024  # neighbourhoods found at a time
 
 
-def undirected(adjacency: Any, features: int) -> Any:
-    """A sparse, symmetric, Boolean graph: a non-zero entry in either direction joins two features."""
+def undirected(adjacency: Any, features: int | Array) -> Any:
+    """A sparse, symmetric, Boolean graph: a non-zero entry in either direction joins two features.
+
+    `features` holds their ids, to which a DataFrame is matched, or just says how many there are.
+    """
+    ids = np.arange(features) if isinstance(features, int) else features
+    adjacency, count = by_feature(adjacency, ids), len(ids)
     try:
         graph = sparse.csr_array(adjacency if sparse.issparse(adjacency) else np.asarray(adjacency))
     except (TypeError, ValueError) as error:
         raise DataError(f"graph must be a matrix of numbers: {error}") from error
-    if graph.shape != (features, features) or not np.isfinite(graph.data).all():
+    if graph.shape != (count, count) or not np.isfinite(graph.data).all():
         raise DataError(
-            f"graph has shape {graph.shape}, but must be a finite {features} by {features} "
+            f"graph has shape {graph.shape}, but must be a finite {count} by {count} "
             "adjacency matrix, with a row and a column for each feature."
         )
     joined = graph != 0
@@ -32,17 +38,31 @@ def undirected(adjacency: Any, features: int) -> Any:
     return sparse.csr_array(upper + upper.T)
 
 
+def _rounding(coordinates: FloatArray, distance: Any) -> Any:
+    """How far single precision, in which images hold their geometry, may have moved a distance.
+
+    The error follows the size of the coordinates, not of the distance. The cap keeps exact
+    coordinates apart, however far from the origin they lie.
+    """
+    error = 4 * float(np.finfo(np.float32).eps) * np.abs(coordinates).max()
+    return np.clip(error, 1e-5 * distance, 1e-3 * distance)
+
+
 def spatial_graph(coordinates: FloatArray) -> Any:
     """Joins voxels that share a face or, off a grid, each feature to its two nearest per axis."""
-    count = len(coordinates)
+    count, tree = len(coordinates), KDTree(coordinates)
     gaps = np.diff(np.sort(coordinates, axis=0), axis=0)
-    gaps[gaps <= 1e-6 * np.ptp(coordinates, axis=0).max()] = np.inf
+    places = np.unique(coordinates, axis=0)
+    typical = np.median(KDTree(places).query(places, [2])[0])
+    gaps[gaps <= _rounding(coordinates, typical)] = np.inf
     spacing = gaps.min(axis=0, initial=np.inf)  # infinite along a flat axis, which then drops out
     pairs = KDTree(coordinates / spacing).query_pairs(1.01, p=1, output_type="ndarray")
     if len(np.unique(pairs)) < count / 2:
-        nearest = range(1, min(2 * np.isfinite(spacing).sum() + 1, count) + 1)
-        found = KDTree(coordinates).query(coordinates, list(nearest))[1]
-        pairs = np.column_stack([np.arange(count).repeat(len(nearest)), found.ravel()])
+        last = min(2 * np.isfinite(spacing).sum() + 1, count)
+        reach = tree.query(coordinates, [last])[0][:, 0]
+        # Equally near features all count, or rounding would choose among them.
+        found = tree.query_ball_point(coordinates, reach + _rounding(coordinates, reach))
+        pairs = np.array([(i, j) for i, near in enumerate(found) for j in near])
     return undirected(sparse.coo_array((np.ones(len(pairs)), pairs.T), (count, count)), count)
 
 
@@ -72,7 +92,7 @@ class Laplacian:
 def within_distance(coordinates: FloatArray, radius: float) -> list[IntArray]:
     """For each feature, those no further than `radius` from it."""
     tree = KDTree(coordinates)
-    reach = radius * (1 + 1e-6)  # so that rounding never decides about a voxel on the surface
+    reach = radius + _rounding(coordinates, radius)  # so that every voxel on the surface is in
     found: list[IntArray] = []
     for start in range(0, len(coordinates), CENTRES):
         centres = coordinates[start : start + CENTRES]

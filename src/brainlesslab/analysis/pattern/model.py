@@ -1,22 +1,23 @@
 """The pattern model as a scikit-learn estimator."""
 
 import warnings
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.model_selection import check_cv
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray, IntArray
-from brainlesslab.analysis.data.dataset import KINDS, MAX_CLASSES, Dataset
+from brainlesslab.analysis.data.dataset import KINDS, MAX_CLASSES, Dataset, complete_column
 from brainlesslab.analysis.decoding.estimators import KindPredictor
 from brainlesslab.analysis.pattern.graph import Laplacian, spatial_graph, undirected
+from brainlesslab.analysis.pattern.names import in_order, same_rows
 from brainlesslab.analysis.pattern.problem import LEAST_ROWS, Training, prepare
 from brainlesslab.analysis.pattern.settings import checked_settings, checked_weights
+from brainlesslab.analysis.pattern.targets import Evidence, tempered
 from brainlesslab.analysis.pattern.tuning import Choice, inner_folds, tune
 from brainlesslab.errors import BudgetError, DataError, SpecError, as_data_error, unknown_name
 
@@ -40,12 +41,16 @@ class PatternModel(KindPredictor):
         signed_smooth: pull between neighbours' rows, where 1 weighs as much as the data. A number,
             a list of candidates, or "auto".
         graph: (features, features) adjacency, dense or sparse; non-zero entries join neighbours.
+            A DataFrame is matched to the features by name.
         noise: "diag_lowrank" (Psi = D + UU'), "diag" or "identity".
         noise_rank: columns of U, from 0 to 10, or "auto".
-        scale: whether to divide features by their standard deviation first.
+        scale: whether to divide features by their standard deviation first, so that their units
+            do not matter.
         support_smooth: reserved, and refused unless None or 0.
         kind: "classes" or "continuous". By default fractions and matrices are continuous.
-        cv: the inner folds, as a splitter or (train, test) pairs; by default five, by `groups`.
+        cv: the inner folds, as a number, a splitter or (train, test) pairs; by default five, by
+            `groups`.
+        random_state: the seed for a `cv` that shuffles and has none. None is a run's `seed`, or 0.
 
     Attributes:
         patterns_: (features, rank), A in the features' own units, strongest component first.
@@ -53,8 +58,16 @@ class PatternModel(KindPredictor):
         loadings_: (target directions, rank), C.
         rank_, sparse_, signed_smooth_, noise_rank_: as chosen.
         n_selected_: features with a non-zero pattern; None without a penalty.
+        temperature_: what `predict_proba` divides the log posteriors by; 1 if nothing was tuned.
         losses_: (penalties, ranks) inner losses of `penalties_`; None if nothing was tuned.
+
+    Example:
+        >>> model = PatternModel(sparse="auto").fit(X, labels, groups=runs)
+        >>> model.predict_proba(new), model.patterns_
     """
+
+    # Like a grouped splitter, it asks scikit-learn's metadata routing for the groups unprompted.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -66,10 +79,11 @@ class PatternModel(KindPredictor):
         noise: str = "diag_lowrank",
         *,
         noise_rank: int | str = "auto",
-        scale: bool = False,
+        scale: bool = True,
         support_smooth: ArrayLike | None = None,
         kind: str | None = None,
         cv: Any = None,
+        random_state: int | None = None,
     ) -> None:
         self.rank = rank
         self.max_rank = max_rank
@@ -82,6 +96,7 @@ class PatternModel(KindPredictor):
         self.support_smooth = support_smooth
         self.kind = kind  # type: ignore[assignment]
         self.cv = cv
+        self.random_state = random_state
 
     def adapt(self, dataset: Dataset) -> None:
         """Smoothing follows the dataset's graph, unless the model has its own."""
@@ -89,7 +104,7 @@ class PatternModel(KindPredictor):
         if not checked_settings(vars(self)).smoothed:
             return
         if (graph := dataset.adjacency if self.graph is None else self.graph) is not None:
-            self.graph = undirected(graph, len(dataset.feature_ids))
+            self.graph = undirected(graph, dataset.feature_ids)
         elif dataset.coordinates is not None:
             self.graph = spatial_graph(dataset.coordinates)
 
@@ -104,21 +119,30 @@ class PatternModel(KindPredictor):
         groups: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Tuning keeps `groups` whole. A weight counts its row that many times."""
+        """Choose whatever is "auto" by inner cross-validation, and then fit every row.
+
+        Args:
+            X: (rows, features). pandas arguments are matched to one another by their index.
+            y: (rows,) classes or values, or (rows, outputs) values.
+            groups: (rows,) runs or sessions, which tuning keeps whole.
+            sample_weight: (rows,): how many times each row counts.
+        """
         settings = checked_settings(vars(self))
+        X, y, groups, counts = same_rows(X=X, y=y, groups=groups, sample_weight=sample_weight)
+        self._target_names = getattr(y, "columns", None)
         with as_data_error():
             x, labels = validate_data(self, X, y, multi_output=True, ensure_all_finite=False)
-            weights = checked_weights("sample_weight", sample_weight, len(x))
+            counts = None if counts is None else np.asarray(counts)
+            weights = checked_weights("sample_weight", counts, len(x))
             targets = self._fit_targets(labels, weights)
-        groups = None if groups is None else np.asarray(groups)
-        if groups is not None and groups.shape != (len(x),):
-            raise DataError(f"groups has shape {groups.shape}, but X has {len(x):,} rows.")
+        groups = None if groups is None else complete_column("groups", groups, len(x))
         if settings.smoothed and self.graph is None:
             raise SpecError(
                 "signed_smooth needs to know which features are neighbours. Pass graph=, or run "
                 "the model on a Dataset that has coordinates or adjacency."
             )
-        laplacian = Laplacian(undirected(self.graph, x.shape[1])) if settings.smoothed else None
+        ids = getattr(X, "columns", x.shape[1])
+        laplacian = Laplacian(undirected(self.graph, ids)) if settings.smoothed else None
         training = Training(x, targets, weights, self.kind_ == "classes", laplacian)
         problem = prepare(training, np.flatnonzero(weights), settings)
         if not problem.max_rank:
@@ -126,14 +150,10 @@ class PatternModel(KindPredictor):
             warnings.warn(message, stacklevel=2)
 
         choice = Choice(settings.rank or 1, settings.penalties[0])
-        if len(settings.penalties) > 1 or (settings.rank is None and problem.max_rank > 1):
-            if self.cv is None:
-                folds = inner_folds(training, groups)
-            else:
-                splitter = check_cv(self.cv, labels, classifier=training.categorical)
-                folds = [
-                    (np.asarray(a), np.asarray(b)) for a, b in splitter.split(x, labels, groups)
-                ]
+        # Two classes leave no choice of rank, but still need their temperature.
+        open_rank = settings.rank is None and (training.categorical or problem.max_rank > 1)
+        if open_rank or len(settings.penalties) > 1:
+            folds = inner_folds(training, labels, groups, self.cv, settings.seed)
             choice = tune(training, folds, settings)
         self.rank_ = min(choice.rank, problem.max_rank)
         [solution] = problem.path(self.rank_, [choice.penalty], TOLERANCE)
@@ -144,6 +164,7 @@ class PatternModel(KindPredictor):
         self.patterns_[problem.kept] = patterns * problem.scale[:, None]
         self.filters_[problem.kept] = problem.noise.solve(patterns) / problem.scale[:, None]
         self.sparse_, self.signed_smooth_ = choice.penalty
+        self.temperature_ = choice.temperature
         self.penalties_, self.losses_ = settings.penalties, choice.losses
         self.noise_rank_ = problem.noise.shared.shape[1]
         self.n_selected_ = int(patterns.any(axis=1).sum()) if settings.penalised else None
@@ -181,18 +202,14 @@ class PatternModel(KindPredictor):
             return np.asarray(labels.reshape(-1, 1) == self.classes_, dtype=float)
         return labels.astype(float).reshape(len(labels), -1)
 
-    def _prepared(self, X: ArrayLike) -> FloatArray:
+    def _evidence(self, X: ArrayLike) -> Evidence:
         check_is_fitted(self)
         with as_data_error():
             x = validate_data(self, X, reset=False, ensure_all_finite=False)
         prepared = self._problem.prepared(x)
         if not np.isfinite(prepared).all():
             raise DataError("X has NaN or infinite values in features that the model uses.")
-        return prepared
-
-    def _posterior(self, X: ArrayLike) -> FloatArray:
-        prepared = self._prepared(X)
-        return self._problem.predict(prepared, self._solution)
+        return self._problem.evidence(prepared, self._solution)
 
     def _kind(self) -> str | None:
         return self.kind if self.kind is not None else getattr(self, "kind_", None)
@@ -202,26 +219,33 @@ class PatternModel(KindPredictor):
 
     def predict(self, X: ArrayLike) -> Array:
         """The most probable class of each row, or its decoded targets."""
-        posterior = self._posterior(X)
+        evidence, targets = self._evidence(X), self._problem.targets
         if self.kind_ == "classes":
-            return np.asarray(self.classes_[posterior.argmax(axis=1)])
-        return posterior.reshape(len(posterior), *self._target_shape)
+            return np.asarray(self.classes_[targets.log_odds(evidence).argmax(axis=0)])
+        return targets.decoded(evidence).reshape(-1, *self._target_shape)
 
     @available_if(lambda self: not self.is_regressor())  # type: ignore[untyped-decorator]
     def predict_proba(self, X: ArrayLike) -> FloatArray:
-        """(rows, classes), in the order of `classes_`."""
-        return self._posterior(X)
+        """(rows, classes), in the order of `classes_`: the posteriors at `temperature_`."""
+        evidence = self._evidence(X)
+        return tempered(self._problem.targets.log_odds(evidence), self.temperature_).T
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Accuracy, or R squared when continuous. pandas arguments are matched as in `fit`."""
+        return super().score(*same_rows(X=X, y=self._as_fitted(y), sample_weight=sample_weight))
+
+    def _as_fitted(self, y: ArrayLike) -> Any:
+        check_is_fitted(self)
+        return in_order("y", y, 1, self._target_names, "the fitted targets")
 
     def component_scores(self, X: ArrayLike) -> FloatArray:
         """(rows, rank): how much of each pattern a row holds, by generalised least squares."""
-        prepared, patterns = self._prepared(X), self._solution.patterns
-        filters = self._problem.noise.solve(patterns)
-        return prepared @ filters @ np.linalg.pinv(patterns.T @ filters, 1e-12, hermitian=True)
+        filtered, precision, _ = self._evidence(X)
+        return filtered @ np.linalg.pinv(precision, 1e-12, hermitian=True)
 
     def encode(self, y: ArrayLike) -> FloatArray:
         """(rows, features): the activity expected for each class or target in `y`."""
-        check_is_fitted(self)
-        labels, targets = np.atleast_1d(y), self._problem.targets
+        labels, targets = np.atleast_1d(self._as_fitted(y)), self._problem.targets
         with as_data_error():
             matrix = self._target_matrix(labels)
         if self.kind_ == "classes" and not (known := matrix.any(axis=1)).all():

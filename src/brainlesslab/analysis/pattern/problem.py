@@ -12,10 +12,11 @@ from brainlesslab._core.types import Array, BoolArray, FloatArray, IntArray
 from brainlesslab.analysis.pattern.graph import Laplacian
 from brainlesslab.analysis.pattern.noise import Noise, estimate_noise
 from brainlesslab.analysis.pattern.settings import Penalty, Settings
-from brainlesslab.analysis.pattern.targets import Targets
+from brainlesslab.analysis.pattern.targets import Evidence, Targets
 
 LEAST_ROWS = 3
 ROUGH = 1e-3  # tolerance of the first, convex stage of a solve
+ROUNDING = 1e-14  # a feature that varies by less than this share of its mean is constant
 CHUNK = 2**18  # values that a temporary array may hold
 
 
@@ -36,7 +37,6 @@ class Solution(NamedTuple):
 class Problem:
     """Everything about the training rows in X = ZCA' + E that does not depend on A and C."""
 
-    categorical: bool
     targets: Targets
     centre: FloatArray  # (features,)
     kept: BoolArray  # (features,): finite and not constant
@@ -58,11 +58,9 @@ class Problem:
         centred /= self.scale
         return centred
 
-    def predict(self, prepared: FloatArray, solution: Solution) -> FloatArray:
-        """(rows, columns): class probabilities or decoded targets."""
+    def evidence(self, prepared: FloatArray, solution: Solution) -> Evidence:
         filters = self.noise.solve(solution.patterns)
-        read = self.targets.probabilities if self.categorical else self.targets.decoded
-        return read(prepared @ filters, solution.patterns.T @ filters, solution.loadings)
+        return Evidence(prepared @ filters, solution.patterns.T @ filters, solution.loadings)
 
     def path(self, rank: int, penalties: Sequence[Penalty], tolerance: float) -> Iterator[Solution]:
         """The solution at each penalty.
@@ -136,7 +134,8 @@ def prepare(training: Training, rows: IntArray, settings: Settings) -> Problem:
         if (weights != 1).any():
             x *= root
         totals = np.einsum("ij,ij->j", x, x)
-    kept = np.isfinite(totals) & (totals > 0)
+        # Scaling would blow a constant's rounding error up to the size of a signal.
+        kept = np.isfinite(totals) & (np.sqrt(totals / n) > ROUNDING * np.abs(centre))
     if not kept.all():
         x, totals = x.compress(kept, axis=1), totals[kept]
     scale = np.ones(len(totals))
@@ -158,9 +157,7 @@ def prepare(training: Training, rows: IntArray, settings: Settings) -> Problem:
     pull = noise.solve(cross)
     laplacian = training.laplacian and training.laplacian.among(kept)
     axes = _leading_axes(cross.T @ pull, rank)
-    return Problem(
-        training.categorical, targets, centre, kept, scale, noise, laplacian, cross, pull, axes
-    )
+    return Problem(targets, centre, kept, scale, noise, laplacian, cross, pull, axes)
 
 
 def _leading_axes(gram: FloatArray, count: int) -> FloatArray:

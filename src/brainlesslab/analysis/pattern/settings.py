@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab._core.types import FloatArray
+from brainlesslab.analysis.pattern.names import is_pandas
 from brainlesslab.analysis.pattern.noise import MAX_NOISE_RANK, NOISE_TYPES
 from brainlesslab.errors import DataError, SpecError
 
@@ -30,6 +30,7 @@ class Settings:
     noise: str
     noise_rank: int | str
     scale: bool
+    seed: int
 
     @property
     def penalised(self) -> bool:
@@ -56,6 +57,7 @@ def checked_settings(options: Mapping[str, Any]) -> Settings:
         raise checks.refusal("signed_smooth", smooth[-1], f"at most {MAX_SMOOTH:,}")
     rank = _whole_or_auto("rank", options["rank"], 1)
     noise_rank = _whole_or_auto("noise_rank", options["noise_rank"], 0, MAX_NOISE_RANK)
+    seed = options["random_state"]
     return Settings(
         rank=rank,
         max_rank=max(checks.whole("max_rank", options["max_rank"], 1), rank or 1),
@@ -63,6 +65,7 @@ def checked_settings(options: Mapping[str, Any]) -> Settings:
         noise=checks.choice("noise", options["noise"], NOISE_TYPES),
         noise_rank="auto" if noise_rank is None else noise_rank,
         scale=checks.flag("scale", options["scale"]),
+        seed=0 if seed is None else checks.whole("random_state", seed, 0, 2**32 - 1),
     )
 
 
@@ -87,10 +90,15 @@ def _candidates(name: str, value: object, path: tuple[float, ...]) -> list[float
     return [checks.real(name, value, 0)]
 
 
-def checked_weights(name: str, weights: ArrayLike | None, rows: int) -> FloatArray:
+def checked_weights(name: str, weights: Any, rows: int) -> FloatArray:
     """One finite, non-negative weight for each row."""
     if weights is None:
         return np.ones(rows)
+    if is_pandas(weights) and not weights.index.is_monotonic_increasing:
+        raise DataError(
+            f"the index of {name} is out of order, and a dataset's rows have no names to match it "
+            f"to. Put it in the order of the rows, and pass {name}.to_numpy()."
+        )
     try:
         values = np.asarray(weights, dtype=float)
     except ValueError as error:

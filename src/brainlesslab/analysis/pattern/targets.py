@@ -1,12 +1,19 @@
-"""Targets, whitened on the training rows, and the way back from evidence to predictions.
+"""Targets, whitened on the training rows, and the way back from evidence to predictions."""
 
-For a centred sample x, the evidence is u = A' inv(Psi) x, and its precision is G = A' inv(Psi) A.
-"""
+from typing import NamedTuple
 
 import attrs
 import numpy as np
 
-from brainlesslab._core.types import Array, FloatArray
+from brainlesslab._core.types import FloatArray
+
+
+class Evidence(NamedTuple):
+    """All that centred samples x say about their targets."""
+
+    filtered: FloatArray  # u = A' inv(Psi) x: (rows, rank)
+    precision: FloatArray  # G = A' inv(Psi) A: (rank, rank)
+    loadings: FloatArray  # C: (directions, rank)
 
 
 @attrs.frozen(eq=False)
@@ -34,15 +41,22 @@ class Targets:
     def whiten(self, y: FloatArray) -> FloatArray:
         return (y - self.mean) @ self.whitener
 
-    def probabilities(self, evidence: Array, precision: Array, loadings: Array) -> FloatArray:
-        """(rows, classes): the posterior of each class, with the training frequencies as prior."""
+    def log_odds(self, evidence: Evidence) -> FloatArray:
+        """(classes, rows): log posteriors less the likeliest's, with class frequencies as prior."""
+        filtered, precision, loadings = evidence
         centres = (self.whitener - self.mean @ self.whitener) @ loadings
         offsets = np.log(self.mean) - ((centres @ precision) * centres).sum(axis=1) / 2
-        odds = centres @ evidence.T + offsets[:, None]
-        odds = np.exp(odds - odds.max(axis=0))
-        return np.asarray(odds / odds.sum(axis=0)).T
+        odds = centres @ filtered.T + offsets[:, None]
+        return np.asarray(odds - odds.max(axis=0))
 
-    def decoded(self, evidence: Array, precision: Array, loadings: Array) -> FloatArray:
+    def decoded(self, evidence: Evidence) -> FloatArray:
         """(rows, columns): the posterior mean of the targets, with z ~ N(0, I) as prior."""
+        filtered, precision, loadings = evidence
         readout = np.linalg.solve(np.eye(len(precision)) + precision, loadings.T @ self.colourer)
-        return np.asarray(self.mean + evidence @ readout)
+        return np.asarray(self.mean + filtered @ readout)
+
+
+def tempered(log_odds: FloatArray, temperature: float) -> FloatArray:
+    """(classes, rows): probabilities, softer for a higher temperature but in the same order."""
+    odds = np.exp(log_odds / temperature)
+    return np.asarray(odds / odds.sum(axis=0))

@@ -27,9 +27,12 @@ def command(
         Setting, option("diag_lowrank (the default), diag or identity.", "TYPE")
     ] = None,
     noise_rank: Annotated[Setting, option("Shared noise components, or auto.", "N")] = None,
-    scale: Annotated[bool, typer.Option("--scale", help="Standardise the features.")] = False,
+    scale: Annotated[
+        bool | None,
+        typer.Option("--scale/--no-scale", help="Standardise the features (the default), or not."),
+    ] = None,
     ridge: Annotated[
-        bool, typer.Option("--ridge", help="Use the default decoder: far quicker in a searchlight.")
+        bool, typer.Option("--ridge", help="Use the default decoder, a tuned ridge.")
     ] = False,
     weights: Annotated[Setting, option("The column or array of row weights.", "NAME")] = None,
     radius: Annotated[
@@ -53,13 +56,15 @@ def command(
     texts = {"rank": rank, "max_rank": max_rank, "sparse": sparse, "signed_smooth": signed_smooth}
     texts |= {"noise": noise, "noise_rank": noise_rank}
     settings = {name: _parsed(text) for name, text in texts.items() if text is not None}
-    if ridge and (settings or scale):
-        name = next(iter(settings), "scale").replace("_", "-")
+    if scale is not None:
+        settings["scale"] = scale
+    if ridge and settings:
+        name = "no-scale" if scale is False else next(iter(settings)).replace("_", "-")
         raise SpecError(f"--{name} sets the pattern model, which --ridge replaces. Give one.")
     if (radius is not None) + bool(region) + by_type > 1:
         raise SpecError("--radius, --region and --by-type each choose the features. Give one.")
     dataset = source.one(keeping=weights)
-    model = None if ridge else analysis.PatternModel(**settings, scale=scale)
+    model = None if ridge else analysis.PatternModel(**settings)
     options: dict[str, Any] = {"weights": weights, "threads": threads}
 
     result: Any
