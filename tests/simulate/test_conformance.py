@@ -58,6 +58,7 @@ def keeping_state(self, trials):
         ({"spikes": True}, "other than 0 and 1"),
         (then(lambda r: r + np.random.default_rng().random()), "determinism check"),
         ({"start": remembering_start}, "reset check"),
+        ({"start": lambda self, trials: self.w.fill(0)}, "wrote to the network's own arrays"),
         ({"advance": lambda self, state, *rest: advance(self, dict(state), *rest)}, "spans check"),
         (
             {"start": keeping_state, "advance": lambda s, _, *r: advance(s, s.own.state, *r)},

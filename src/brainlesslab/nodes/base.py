@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, SupportsIndex, TypeVar
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from brainlesslab.errors import SpecError
 
 WIDTH = 8  # compiled kernels step this many trials at once, so batches come in multiples of it
 LARGE = 10**6  # bounds parameters far from overflow
+
+T = TypeVar("T")
 
 
 class Learning(NamedTuple):
@@ -41,7 +43,10 @@ class CompiledStep(NamedTuple):
 
 
 class Network(ABC):
-    """Fixed wiring. All that changes during a trial lives in a state, so threads can share this."""
+    """Fixed wiring. All that changes during a trial lives in a state, so threads can share this.
+
+    Once built, its arrays are read-only: an edit would not reach the states already started from it.
+    """
 
     readout: FloatArray  # (2, count): the left and right effectors, as weights on the activity
     noise_units: int = 0  # standard normal draws wanted per tick
@@ -76,9 +81,7 @@ class Network(ABC):
 
     def wiring(self) -> list[Array]:
         """The arrays that tell this network from another."""
-        fields = getattr(self, "__attrs_attrs__", ())  # attrs keeps these in slots, not in vars
-        values = vars(self) | {field.name: getattr(self, field.name) for field in fields}
-        return [array for value in values.values() for array in _arrays(value)]
+        return list(_arrays(_attributes(self)))
 
     def adjacency(self) -> Any:
         """(count, count), dense or sparse, non-zero between neighbouring units; None if unknown."""
@@ -86,6 +89,44 @@ class Network(ABC):
 
     def unit_types(self) -> list[str] | None:
         return None
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """NumPy makes the arrays of a copy or a pickle writable again, and this undoes that."""
+        recipe = super().__reduce_ex__(protocol)
+        being_built = all(array.flags.writeable for array in _arrays(_attributes(self)))
+        return recipe if being_built else (_restored, recipe[:3])
+
+
+def _restored(create: Callable[..., Network], arguments: tuple[Any, ...], state: Any = None) -> Any:
+    network = create(*arguments)
+    if state is not None and hasattr(network, "__setstate__"):
+        network.__setstate__(state)
+    elif state is not None:
+        for attributes in state if isinstance(state, tuple) else [state]:  # a pair if it has slots
+            for name, value in (attributes or {}).items():
+                object.__setattr__(network, name, value)
+    return read_only(network)
+
+
+def read_only(value: T) -> T:
+    """`value` itself, with every array in it made read-only."""
+    parts: Any = ()
+    if isinstance(value, np.ndarray):
+        value.flags.writeable = False
+    elif isinstance(value, Network):
+        parts = _attributes(value), value.wiring()
+    elif hasattr(value, "tocoo"):  # a SciPy sparse matrix
+        parts = [getattr(value, "data", None)]
+    elif isinstance(value, list | tuple | dict):
+        parts = value.values() if isinstance(value, dict) else value
+    for part in parts:
+        read_only(part)
+    return value
+
+
+def _attributes(network: Network) -> dict[str, Any]:
+    fields = getattr(network, "__attrs_attrs__", ())  # attrs keeps these in slots, not in vars
+    return vars(network) | {field.name: getattr(network, field.name) for field in fields}
 
 
 def _arrays(value: Any) -> Iterator[Array]:
@@ -115,10 +156,10 @@ class Node(Component, ABC):
 
 
 def built(node: Node, count: int, channels: int, rng: np.random.Generator) -> Network:
-    """`node.build`, with what it returns checked."""
+    """`node.build`, with what it returns checked and made read-only."""
     network = node.build(count, channels, rng)
     if not isinstance(network, Network):
         raise SpecError(f"{type(node).__name__}.build must return a subclass of Network.")
     if getattr(getattr(network, "readout", None), "shape", None) != (2, count):
         raise SpecError(f"the network of {node.kind} needs a `readout` of shape (2, count).")
-    return network
+    return read_only(network)

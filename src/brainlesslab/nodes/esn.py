@@ -51,13 +51,13 @@ class Esn(Node):
         return Footprint(64 * links + count * (64 * channels + 320), 8 * (2 * count + channels))
 
 
-@attrs.define(eq=False, repr=False, slots=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class EsnNetwork(LinkedNetwork):
     node: Esn
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
-        self.noise_units = self.count if self.node.noise_sd else 0
+        object.__setattr__(self, "noise_units", self.count if self.node.noise_sd else 0)
 
     def start(self, trials: int) -> Any:
         from brainlesslab.nodes import esn_kernel

@@ -65,7 +65,7 @@ class Falandays(Node):
         )
 
 
-@attrs.define(eq=False, repr=False, slots=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class FalandaysNetwork(LinkedNetwork):
     """An effector is the share of its linked units that spike."""
 

@@ -8,11 +8,11 @@ import attrs
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.nodes.base import CompiledStep, Learning, Network
+from brainlesslab.nodes.base import CompiledStep, Learning, Network, read_only
 from brainlesslab.nodes.wiring import Links
 
 
-@attrs.define(eq=False, repr=False, slots=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class LinkedNetwork(Network):
     """Matrices are [receiver, sender]."""
 
@@ -21,18 +21,23 @@ class LinkedNetwork(Network):
     readout: FloatArray
 
     def __attrs_post_init__(self) -> None:
-        self.count, self.channels = self.w_input.shape
+        object.__setattr__(self, "channels", self.w_input.shape[1])
+        read_only(self)  # however it was made, since Numba compiles again for writable arrays
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.count} units, {len(self.links.weights)} links)"
 
     @property
+    def count(self) -> int:
+        return len(self.w_input)
+
+    @property
     def w(self) -> FloatArray:
-        return self.links.dense()
+        return read_only(self.links.dense())
 
     @cached_property
     def _by_channel(self) -> Links:
-        return Links.of_dense(self.w_input.T)
+        return read_only(Links.of_dense(self.w_input.T))
 
     @abstractmethod
     def compiled_step(self, state: Any, learning: Learning) -> CompiledStep: ...

@@ -9,7 +9,15 @@ import numpy as np
 from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.checks import choice, flag, option, real
 from brainlesslab.nodes import wiring
-from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Network, Node
+from brainlesslab.nodes.base import (
+    LARGE,
+    CompiledStep,
+    Footprint,
+    Learning,
+    Network,
+    Node,
+    read_only,
+)
 from brainlesslab.nodes.wiring import SornWiring, Synapses
 
 if TYPE_CHECKING:
@@ -90,13 +98,14 @@ class Sorn(Node):
         return Footprint(network, 8 * (synapses + 3 * n_e) + count, self.noise_sd > 0)
 
 
-@attrs.define(eq=False, repr=False, slots=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class SornNetwork(SornWiring, Network):
     node: Sorn
 
     def __attrs_post_init__(self) -> None:
-        self.channels = self.w_input.shape[1]
-        self.noise_units = len(self.threshold_e) if self.node.noise_sd else 0
+        object.__setattr__(self, "channels", self.w_input.shape[1])
+        object.__setattr__(self, "noise_units", len(self.threshold_e) if self.node.noise_sd else 0)
+        read_only(self)  # the kernel runs on its own layout of them, which an edit would not reach
 
     def __repr__(self) -> str:
         units = f"{len(self.threshold_e)} E and {len(self.threshold_i)} I units"
@@ -106,7 +115,7 @@ class SornNetwork(SornWiring, Network):
     def w_ee(self) -> FloatArray:
         dense = np.zeros((len(self.threshold_e),) * 2)
         dense[self.synapses.receivers, self.synapses.senders] = self.synapses.weights
-        return dense
+        return read_only(dense)
 
     @cached_property
     def _stepper(self) -> "Stepper":

@@ -85,7 +85,7 @@ class Synapses(NamedTuple):
     weights: FloatArray
 
 
-@attrs.define(eq=False, repr=False, slots=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class SornWiring:
     """A SORN's arrays. Matrices are [receiver, sender]."""
 

@@ -10,7 +10,7 @@ import numpy as np
 from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.errors import SpecError
-from brainlesslab.nodes.base import Network, built
+from brainlesslab.nodes.base import Network, built, read_only
 from brainlesslab.protocol import seeds
 from brainlesslab.protocol.cost import span_ticks
 from brainlesslab.protocol.plan import Plan
@@ -49,9 +49,9 @@ class BlockPlan:
         return checked_trials(cast(ProbeTask, task), self.uniforms())
 
     def network(self, trial_id: int = 0) -> Network:
-        """The network that a trial starts from, after any development."""
+        """The network that a trial starts from, after any development. It is read-only."""
         if not self.target.has_network:
-            return PolicyNetwork(self.target.task.policies()[self.target.controller])
+            return read_only(PolicyNetwork(self.target.task.policies()[self.target.controller]))
         scope = self.evaluation.construction_scope
         key = (
             self.block_id * (scope != "evaluation"),
@@ -136,7 +136,7 @@ class BlockPlan:
         total, step = self.evaluation.development_trials, max(1, span // task.horizon)
         for done in range(0, total, step):
             task.develop(rng.random((min(step, total - done), task.draws)), agent)
-        return network.learned(agent.batch.state)
+        return read_only(network.learned(agent.batch.state))
 
 
 def block_plan(plan: Plan, target_id: str, block_id: int) -> BlockPlan:

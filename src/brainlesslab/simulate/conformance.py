@@ -11,7 +11,7 @@ from brainlesslab import checks
 from brainlesslab._core.types import Array
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import SpecError
-from brainlesslab.nodes.base import WIDTH, Network
+from brainlesslab.nodes.base import WIDTH, Network, read_only
 from brainlesslab.protocol.specs import CompositionSpec, EvaluationSpec, NodeSpec, Target, TaskSpec
 from brainlesslab.protocol.verbs import FreezePlasticity
 from brainlesslab.simulate.batch import Batch, Timed
@@ -89,9 +89,6 @@ def check_node(
     """
     spec = NodeSpec(node.definition if isinstance(node, NodeSpec) else node, parameters)
     exam = _Examiner(f"node {spec.kind!r}", checks.real("tolerance", tolerance, 0))
-    network, twin, other = (
-        Simulation(spec, channels=channels, count=count, seed=seed).network for seed in (0, 0, 1)
-    )
     stimuli = np.random.default_rng(0).integers(2, size=(TRIALS, TICKS, channels))
     everyone = np.arange(TRIALS)
 
@@ -102,7 +99,18 @@ def check_node(
     def run(network: Network, trials: Array = everyone) -> Array:
         return np.array(start(network, trials).advance(stimuli[trials]), dtype=float)
 
-    wiring, activity = wiring_id(network), run(network)
+    try:
+        network, twin, other = (
+            Simulation(spec, channels=channels, count=count, seed=seed).network
+            for seed in (0, 0, 1)
+        )
+        wiring, activity = wiring_id(network), run(network)
+    except ValueError as error:
+        fault = (
+            "it wrote to the network's own arrays. Keep all that changes in the state, as a copy."
+        )
+        exam.require("reset", "read-only" not in str(error), fault)
+        raise
     exam.require("shapes", bool(np.isfinite(activity).all()), "its activity is not finite.")
     exam.require(
         "shapes",
@@ -138,7 +146,7 @@ def check_node(
         frozen = start(network, everyone[:1], Timed(0, FreezePlasticity()))
         frozen.advance(stimuli[:1])
         unchanged = np.allclose(
-            run(network.learned(frozen.state)), activity, 0, ROUNDING + tolerance
+            run(read_only(network.learned(frozen.state))), activity, 0, ROUNDING + tolerance
         )
         exam.require("freezing", unchanged, "it learned while frozen. Obey `learning` in advance.")
     return exam.report(spec)

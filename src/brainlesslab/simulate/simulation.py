@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.errors import BudgetError, DataError, SpecError
-from brainlesslab.nodes.base import LARGE, WIDTH, Network, built
+from brainlesslab.nodes.base import LARGE, WIDTH, Network, built, read_only
 from brainlesslab.protocol import seeds
 from brainlesslab.protocol.cost import size
 from brainlesslab.protocol.seeds import Stream
@@ -19,6 +19,7 @@ from brainlesslab.simulate.batch import DIVERGED, Batch, Timed
 from brainlesslab.simulate.readout import effectors
 
 MAX_BYTES = 8 * 2**30  # for a network with its states, and for the activity of one call
+FIXED = ("node", "channels", "count", "seed", "trials", "input_gain", "network")
 
 
 class Simulation:
@@ -26,7 +27,7 @@ class Simulation:
 
     `node` is a name, a `NodeSpec` or your own `Node`. The wiring and noise are those of block 0 of a
     plan with `root_seed=seed`. With `trials`, that many copies run side by side, and inputs and
-    activity gain a first axis.
+    activity gain a first axis. The settings and the arrays of `network` are read-only.
     """
 
     def __init__(
@@ -53,6 +54,14 @@ class Simulation:
         rng = seeds.generator(self.seed, Stream.WIRING, 0, 0)
         self.network = built(self.node, self.count, self.channels, rng)  # as it starts
         self.reset()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in FIXED and name in vars(self):
+            raise AttributeError(
+                f"`{name}` is fixed, as the running state was made from it. Make a new Simulation, "
+                "with a node of your own if you want other wiring."
+            )
+        super().__setattr__(name, value)
 
     def __repr__(self) -> str:
         return f"Simulation({self.node.kind}, {self.count:,} units, at tick {self.tick:,})"
@@ -89,10 +98,10 @@ class Simulation:
         return copy.deepcopy(self, {id(self.network): self.network, id(self.node): self.node})
 
     def learned(self) -> Network:
-        """The network with the weights and thresholds that it has now."""
+        """The network with the weights and thresholds that it has now, as a read-only snapshot."""
         if self.trials not in (None, 1):
             raise SpecError(f"each of the {self.trials} trials learns its own. Leave out `trials`.")
-        return self.network.learned(copy.deepcopy(self._batch.state))
+        return read_only(self.network.learned(copy.deepcopy(self._batch.state)))
 
     def effectors(self, activity: Array) -> FloatArray:
         """The left and right effectors (..., 2) of activity (..., count)."""
