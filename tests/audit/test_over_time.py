@@ -57,6 +57,16 @@ def test_generalisation_equals_scikit_learn_trained_at_one_tick_and_tested_at_an
         assert matrix[train, test] == (predictions == labels[tested]).mean()
 
 
+def test_the_diagonal_is_the_time_course_while_activity_underflows():
+    node = bl.NodeSpec("esn", {"leak": 1, "spectral_radius": 0.01, "input_fraction": 1})
+    composition = bl.CompositionSpec(node, bl.TaskSpec("delayed_cue", {"delays": [170]}), 10)
+    plan = bl.profile(composition, evaluation=bl.EvaluationSpec(1, 80))
+    result = bl.execute(plan, bl.ExecutionSpec("trajectory"))
+    course = bl.decode_over_time(result, permutations=0, **SMALL)
+    assert course.accuracy[0, 150] == 1 > course.accuracy[0, 177]
+    np.testing.assert_array_equal(course.generalisation[0].diagonal(), course.accuracy[0])
+
+
 def test_family_wise_error_over_ticks_is_five_per_cent():
     options = {"cue_mode": "hidden", "delays": [2], "cue_ticks": 2, "response_ticks": 2}
     result = record(options=options, node={"noise_sd": 0.5}, count=5, blocks=300, trials=120)

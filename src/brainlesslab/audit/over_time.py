@@ -11,14 +11,12 @@ import numpy as np
 from brainlesslab import checks
 from brainlesslab._core.scheduler import IN_FLIGHT, Workers
 from brainlesslab._core.types import Array, FloatArray, IntArray
-from brainlesslab.analysis.decoding.metrics import Predictions
-from brainlesslab.analysis.decoding.ridge import COLUMNS, product
 from brainlesslab.analysis.stats.permutation import permutation_p
-from brainlesslab.audit.fit import ACCURACY, draw_rounds, fit_point
+from brainlesslab.audit.fit import draw_rounds, fit_point
+from brainlesslab.audit.generalisation import TickDecoder, count_correct
 from brainlesslab.audit.memory import allowance, input_bytes
-from brainlesslab.audit.observed import Split, class_count, settings_for, split_block
+from brainlesslab.audit.observed import class_count, settings_for, split_block
 from brainlesslab.audit.patterns import patterns
-from brainlesslab.audit.results import Fitted
 from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.progress import tracked
 from brainlesslab.errors import BudgetError
@@ -167,7 +165,7 @@ def _block_course(
     generalisation = np.empty(
         (len(ticks) * generalise,) * 2, np.min_scalar_type(spec.evaluation_trials)
     )
-    waiting: list[Fitted] = []  # decoders that are yet to be tested at every tick
+    waiting: list[TickDecoder] = []  # decoders that are yet to be tested at every tick
     for index, features in enumerate(
         _activity(block, np.arange(block.trials), ticks, align, buffer)
     ):
@@ -175,36 +173,21 @@ def _block_course(
         accuracy[index] = ledger.score("accuracy")
         np.maximum(best_null, null / spec.evaluation_trials, out=best_null)
         seen[index] = patterns(features).seen_fraction(split)
-        waiting += [fitted] * generalise
+        if generalise:
+            waiting.append(TickDecoder.of(fitted, features, split))
         held = (
             8
             * len(waiting)
-            * (5 * len(fitted.weights) + 3 * spec.evaluation_trials)
+            * (9 * len(fitted.weights) + 3 * spec.evaluation_trials)
             * split.labels.outputs
         )
         if waiting and (held >= buffer or index == len(ticks) - 1):
             tested = _activity(block, split.evaluation, ticks, align, buffer)
-            generalisation[index + 1 - len(waiting) : index + 1] = _correct(waiting, tested, split)
+            generalisation[index + 1 - len(waiting) : index + 1] = count_correct(
+                waiting, tested, split
+            )
             waiting.clear()
     p_values = np.array(
         [permutation_p(each, best_null) if spec.permutations else np.nan for each in accuracy]
     )
     return BlockCourse(accuracy, p_values, generalisation, seen, split.constant_accuracy)
-
-
-def _correct(decoders: list[Fitted], tested: Iterator[Array], split: Split) -> Array:
-    """(decoders, ticks): the evaluation trials that each decoder, with its own scaler, gets right."""
-    labels, sign = split.labels, -1 if split.labels.outputs == 1 else 1  # see `Fitted`
-    weights = sign * np.array([np.atleast_2d(each.weights.T) / each.scale for each in decoders])
-    intercepts = sign * np.array([np.atleast_1d(each.intercept) for each in decoders])[..., None]
-    intercepts -= weights @ np.array([each.centre for each in decoders])[..., None]
-
-    def at_tick(features: Array) -> Array:
-        scores = intercepts.repeat(len(features), axis=-1)
-        for start in range(0, weights.shape[-1], COLUMNS):
-            run = slice(start, start + COLUMNS)
-            scores += product(weights[..., run], features[:, run].astype(float).T)
-        found = Predictions(labels, labels.coded[:, split.evaluation], labels.answers(scores))
-        return np.asarray(ACCURACY.sums(found)[0][:, 0])
-
-    return np.column_stack([at_tick(features) for features in tested])
