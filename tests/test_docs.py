@@ -50,6 +50,16 @@ def test_examples_run_in_order_in_an_empty_folder(page, cli, tmp_path, monkeypat
                 assert outcome.status == 0, (line, outcome.err)
                 if destination:
                     Path(destination.split()[0]).write_text(outcome.out)
+    if page.stem == "tutorial":
+        assert_quotes_its_controls(page, module.controls)
+
+
+def assert_quotes_its_controls(page, controls):
+    quoted = re.findall(r"^\| `(\w+)` \| (\S+) \|", page.read_text(), re.MULTILINE)
+    found = controls.summary()[["target_id", "accuracy"]].to_numpy()
+    assert quoted == [(name, f"{accuracy:.2f}") for name, accuracy in found]
+    [go] = controls.contrast("no_go", "intact").itertuples()
+    assert go.low < 0 < go.high
 
 
 @EACH_PAGE

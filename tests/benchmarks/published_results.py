@@ -39,6 +39,7 @@ def counting():
         means = {
             "plastic": plastic.mean(),
             "static": static.mean(),
+            "shuffled": np.mean([page["counting"](n, seed, True, True) for seed in range(SEEDS)]),
             "gain": (plastic - static).mean(),
         }
         rows.append({"n": n, **means, "low": low, "high": high})
