@@ -15,7 +15,6 @@ from sklearn.svm import SVR
 from timing import best_seconds, compare, show
 
 from brainlesslab import analysis
-from brainlesslab.analysis.stats import post_hoc
 
 RNG = np.random.default_rng(0)
 
@@ -29,7 +28,8 @@ def precomputed_svr(x, y, groups):
     """The quickest way through scikit-learn: one kernel per rescaling, and folds in threads."""
     y, folds = stats.zscore(y, ddof=1), list(GroupKFold(5).split(x, y, groups))
     centred = x - x.mean(axis=1, keepdims=True)
-    for z in (x, centred, normalize(x), normalize(centred) * np.sqrt(x.shape[1] - 1)):
+    l2 = normalize(x) * np.sqrt(x.shape[1])
+    for z in (x, centred, l2, normalize(centred) * np.sqrt(x.shape[1] - 1)):
         kernel = z @ z.T
 
         def predict(train, test, kernel=kernel):
@@ -62,20 +62,13 @@ def scipy_statistics(scores):
 
 def methods_at(datasets, count):
     scores, size = RNG.normal(size=(datasets, count)), f"{datasets:,} x {count}"
-
-    def uncached(job):
-        post_hoc._rank_sum_tails.cache_clear()
-        job()
-
     yield compare(
         f"compare_methods, {size}",
-        lambda: uncached(analysis.compare_methods(scores).tables),
+        lambda: analysis.compare_methods(scores).tables(),
         "SciPy",
         lambda: scipy_statistics(scores),
     )
-    yield compare(
-        f"rank_sum_p, {size}", lambda: uncached(lambda: analysis.rank_sum_p(5, count, datasets))
-    )
+    yield compare(f"rank_sum_p, {size}", lambda: analysis.rank_sum_p(5, count, datasets))
 
 
 def command_at(samples, width):

@@ -159,6 +159,11 @@ def models_at(stimuli):
         8 * rounds // 10,
         repeats,
     )
+    if stimuli == 92:
+        eight = dict(zip("abcdefgh", rdms(stimuli, 8), strict=True))
+        yield compare(
+            "the same, 8 models", lambda: analysis.compare_models(subjects, eight).tables()
+        )
 
 
 def command_at(stimuli):

@@ -22,7 +22,8 @@ def study(seed, width):
 
 
 def four_ways(x):
-    return x, x - x.mean(axis=1, keepdims=True), normalize(x), stats.zscore(x, axis=1, ddof=1)
+    l2 = normalize(x) * np.sqrt((x != 0).sum(axis=1, keepdims=True))
+    return x, x - x.mean(axis=1, keepdims=True), l2, stats.zscore(x, axis=1, ddof=1)
 
 
 @pytest.mark.parametrize(
@@ -30,15 +31,18 @@ def four_ways(x):
 )
 def test_results_equal_scikit_learn_after_dropping_missing_outcomes(width, estimator):
     x, y = study(0, width)
-    y[[3, 20]] = np.nan
+    x[::3, 2::2], y[[3, 20]] = 0, np.nan
     result = compare_scalings({"a": Dataset(x, 50 + 10 * y, GROUPS)}, estimator)
     kept = ~np.isnan(y)
     z, model = stats.zscore(y[kept], ddof=1), estimator or SVR(kernel="linear", tol=1e-7)
     for i, scaled in enumerate(four_ways(x[kept])):
         predicted = cross_val_predict(model, scaled, z, groups=GROUPS[kept], cv=GroupKFold(5))
         assert result.mse[0, i] == pytest.approx(np.mean((predicted - z) ** 2), abs=1e-4)
-        assert result.r[0, i] == pytest.approx(stats.pearsonr(predicted, z).statistic, abs=1e-4)
+        tests = [test for _, test in GroupKFold(5).split(z, groups=GROUPS[kept])]
+        r = np.mean([stats.pearsonr(predicted[test], z[test]).statistic for test in tests])
+        assert result.r[0, i] == pytest.approx(r, abs=1e-4)
     assert "missing outcome: 2 samples" in repr(result)
+    assert f"From {width:,} features" in repr(result)
     assert len(result.plot().lines) == 2
 
 
@@ -50,13 +54,15 @@ def test_classes_give_the_error_rate_and_matthews_correlation():
         model = SVC(kernel="linear", tol=1e-7)
         predicted = cross_val_predict(model, scaled, labels, groups=GROUPS, cv=GroupKFold(4))
         assert result.mse[0, i] == pytest.approx(np.mean(predicted != labels), abs=1e-15)
-        assert result.r[0, i] == pytest.approx(matthews_corrcoef(labels, predicted))
+        tests = [test for _, test in GroupKFold(4).split(x, groups=GROUPS)]
+        r = np.mean([matthews_corrcoef(labels[test], predicted[test]) for test in tests])
+        assert result.r[0, i] == pytest.approx(r)
 
 
 def test_a_sample_with_no_norm_or_variance_stays_zero():
     x, constant = np.array([[0.0] * 7, [14.62] * 7]), np.full(7, 7**-0.5)
-    assert not rescaled(x, "zscored", constant, 7).any()
-    assert not rescaled(x, "l2", constant, 7)[0].any()
+    assert not rescaled(x, "zscored", constant, 7, np.array([0, 7])).any()
+    assert not rescaled(x, "l2", constant, 7, np.array([0, 7]))[0].any()
     wide, y = study(2, 100)
     wide[0], wide[1] = 0, 14.62
     datasets = {"a": Dataset(wide, y, GROUPS)}
@@ -104,3 +110,11 @@ def test_a_list_of_datasets_is_named_by_position():
     listed, named = compare_scalings([a, b]), compare_scalings({"0": a, "1": b})
     assert listed.datasets == named.datasets
     assert np.array_equal(listed.mse, named.mse)
+
+
+def test_r_is_left_empty_where_folds_are_too_small_for_it():
+    datasets = [Dataset(*study(seed, 4)).rows(slice(10)) for seed in (0, 1)]
+    result = compare_scalings(datasets)
+    assert np.isnan(result.r).all()
+    assert list(result.comparisons) == ["mse", "seconds"]
+    assert "r is left empty" in repr(result)

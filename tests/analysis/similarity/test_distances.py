@@ -68,6 +68,7 @@ def test_conditions_are_the_combinations_of_variables():
     assert defining_variables(dataset) == ["cue", "context"]
     result = condition_rdm(dataset, "euclidean", by=["cue", "context"])
     means = [x[(cue == a) & (context == b)].mean(axis=0) for a in (1, 2) for b in (1, 2)]
+    assert "From 5 features" in repr(result)
     assert result.conditions[1] == "cue=1, context=2"
     np.testing.assert_allclose(result, squareform(pdist(means)))
     assert squareform(result.model("same").matrix).tolist() == [1, 1, 0, 0, 1, 1]
@@ -80,18 +81,24 @@ def crossnobis_by_definition(x, label, run, noise):
     distances = {pair: [] for pair in combinations(conditions, 2)}
     for held in np.unique(run):
         rest = run != held
-        means = np.array([x[rest & (label == c)].mean(axis=0) for c in conditions])
-        residuals = x[rest] - means[label[rest]]
+        design = np.c_[label[rest, None] == conditions, run[rest, None] == np.unique(run)] * 1.0
+        effects, _, rank, _ = np.linalg.lstsq(design, x[rest])
+        residuals = x[rest] - design @ effects
         covariance = np.eye(x.shape[1])
         if noise == "full":
             covariance = ledoit_wolf(residuals / residuals.std(axis=0), assume_centered=True)[0]
         if noise != "identity":
-            deviation = residuals.std(axis=0, ddof=len(conditions))
+            deviation = residuals.std(axis=0, ddof=rank)
             covariance = covariance * np.outer(deviation, deviation)
         for a, b in distances:
-            if {a, b} <= set(label[~rest]):
-                tested = x[~rest & (label == a)].mean(axis=0) - x[~rest & (label == b)].mean(axis=0)
-                distances[a, b].append((means[a] - means[b]) @ np.linalg.solve(covariance, tested))
+            within = {
+                r: x[(run == r) & (label == a)].mean(0) - x[(run == r) & (label == b)].mean(0)
+                for r in np.unique(run)
+                if {a, b} <= set(label[run == r])
+            }
+            if held in within:
+                tested = np.linalg.solve(covariance, within.pop(held))
+                distances[a, b].append(np.mean(list(within.values()), axis=0) @ tested)
     return squareform([np.mean(each) for each in distances.values()]) / x.shape[1]
 
 
@@ -99,10 +106,24 @@ def crossnobis_by_definition(x, label, run, noise):
 @pytest.mark.parametrize("noise", ["full", "diagonal", "identity"])
 def test_crossnobis_equals_its_definition_when_a_run_lacks_a_condition(width, noise):
     x, label, run = trials(np.random.default_rng(3), width)
-    keep = (run != 0) | (label != 1)
+    keep = ((run != 0) | (label != 1)) & (np.arange(len(x)) % 7 != 6)
     x, label, run = (x * np.arange(1, width + 1))[keep], label[keep], run[keep]
     ours = rdm(x, "crossnobis", conditions=label, groups=run, noise=noise)
     np.testing.assert_allclose(ours, crossnobis_by_definition(x, label, run, noise), 1e-8)
+
+
+@pytest.mark.parametrize("noise", ["full", "diagonal", "identity"])
+@given(seed=st.integers(0, 999), dropped=st.sets(st.integers(0, 19), max_size=3))
+def test_a_run_s_baseline_never_enters_crossnobis(noise, seed, dropped):
+    rng = np.random.default_rng(seed)
+    x, label, run = (
+        np.delete(a, list(dropped), 0) for a in trials(rng, 6, 1, 4, runs=5, repeats=1)
+    )
+    shifted = x + 1000 * rng.normal(size=(5, 6))[run]
+    plain, moved = (
+        rdm(each, "crossnobis", conditions=label, groups=run, noise=noise) for each in (x, shifted)
+    )
+    np.testing.assert_allclose(moved, plain, atol=1e-7)
 
 
 @pytest.mark.parametrize("grouped", [True, False])
@@ -178,7 +199,7 @@ def test_bad_input_is_refused_with_its_cause(arguments, error, message):
 
 
 def test_crossnobis_refuses_conditions_that_never_share_a_group():
-    with pytest.raises(DataError, match="'a' and 'c' never occur"):
+    with pytest.raises(DataError, match="'a' and 'c' occur together in fewer than 2"):
         rdm(np.eye(8), "crossnobis", conditions=list("ababcdcd"), groups=np.arange(8) // 2)
 
 

@@ -54,6 +54,9 @@ def test_the_bootstrap_equals_a_loop_that_drops_each_stimulus_s_pairs_with_itsel
         if method == "kendall_tau_a":
             distinct = (i[:, None] != i) | (j[:, None] != j)
             expected.append((np.sign(x[:, None] - x) * np.sign(y[:, None] - y))[distinct].mean())
+        elif method == "rho_a":
+            untied = stats.rankdata(10 * i + j)  # only copies of one pair are equal
+            expected.append(np.cov(stats.rankdata([x, y], axis=1))[0, 1] / untied.var(ddof=1))
         else:
             expected.append(getattr(stats, f"{method}r")(x, y).statistic)
     result = rsa_interval(a, b, 20, method=method, seed=5)

@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import squareform
 
-from brainlesslab.analysis import cka, rdm, rsa
+from brainlesslab.analysis import Dataset, cka, condition_rdm, rdm, rsa
 from brainlesslab.analysis.similarity.matrices import RDM
 from brainlesslab.errors import DataError
 
@@ -92,3 +94,63 @@ def test_cka_refuses_constant_or_unmatched_input():
         cka(np.eye(7), np.full((7, 2), 14.62))
     with pytest.raises(DataError, match="7 rows and y has 3"):
         cka(np.eye(7), np.eye(3))
+
+
+def test_rho_a_is_the_mean_spearman_over_every_way_of_breaking_ties():
+    data, tied = squareform(GOOD), np.array([0, 0, 1, 1, 1, 2])
+    broken = stats.rankdata(tied + np.array(list(permutations(range(6)))) / 10, axis=1)
+    expected = np.corrcoef(stats.rankdata(data), broken)[0, 1:].mean()
+    assert rsa(data, tied, "rho_a") == pytest.approx(expected)
+
+
+@given(st.permutations(range(4)), st.permutations(range(4)), st.sampled_from([None, list("cadb")]))
+def test_a_frame_s_rows_and_columns_are_each_matched_by_name(rows, columns, names):
+    frame = pd.DataFrame(GOOD, names, names)
+    assert rsa(frame, frame.iloc[rows, columns], "pearson") == pytest.approx(1)
+    assert np.array_equal(RDM(frame.iloc[rows, columns], frame.columns), GOOD)
+
+
+def test_a_frame_named_on_one_side_has_those_names_and_other_names_are_refused():
+    for frame in pd.DataFrame(GOOD, list("cadb")), pd.DataFrame(GOOD, columns=list("cadb")):
+        assert RDM(frame).conditions == tuple("cadb")
+    assert rsa(pd.DataFrame(GOOD), RDM(GOOD, "cadb")) == pytest.approx(1)
+    for other in pd.DataFrame(GOOD, list("abcd"), list("abce")), RDM(GOOD, [0, 1, 2, 5]):
+        with pytest.raises(DataError, match="only one of them has"):
+            rsa(pd.DataFrame(GOOD), other)
+
+
+@pytest.mark.parametrize(
+    ("names", "clear"),
+    [
+        ("img1 img10 img2 img3", False),
+        ("img1 img2 img3 img10", False),
+        ("1 10 2 3", False),
+        ("2 0 1 3", False),
+        ("img01 img02 img03 img10", True),
+        ("-2 1e-05 2 10", True),
+        ("delay=1 delay=2 delay=3 delay=10", True),
+        ("face house cat chair", True),
+    ],
+)
+def test_a_matrix_without_names_is_matched_only_where_their_order_is_clear(names, clear):
+    named = RDM(GOOD, names.split())
+    if clear:
+        assert rsa(named, GOOD) == pytest.approx(1)
+    else:
+        with pytest.raises(DataError, match="b does not name its conditions"):
+            rsa(named, GOOD)
+
+
+def test_patterns_in_frames_keep_their_names():
+    rng = np.random.default_rng(2)
+    x = pd.DataFrame(rng.normal(size=(12, 5)), [f"img{i}" for i in range(12)])
+    moved = x.sample(frac=1, random_state=0)
+    assert cka(x, moved) == pytest.approx(1)
+    assert rsa(rdm(x), rdm(moved)) == pytest.approx(1)
+    assert rsa(rdm(moved), condition_rdm(Dataset(x.to_numpy(), list(x.index)))) == pytest.approx(1)
+    kind = pd.Series(np.arange(12) % 3, x.index)
+    np.testing.assert_allclose(rdm(moved, conditions=kind), rdm(x.groupby(kind).mean()))
+    with pytest.raises(DataError, match="only one of them has: 'img0'"):
+        cka(x, x.rename({"img0": "other"}))
+    with pytest.raises(DataError, match="Call condition_rdm"):
+        rdm(x, conditions=list(x.index))

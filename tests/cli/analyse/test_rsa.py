@@ -39,7 +39,9 @@ def test_every_way_in_gives_the_mean_of_the_subjects_scores(cli, rdms, arguments
     outcome = cli("analyse", "rsa", *arguments.split(), *QUICK, "--json")
     [row] = json.loads(outcome.out)["models"]
     model = pdist(np.arange(6)[:, None] // 3)
-    assert row["score"] == pytest.approx(np.mean([stats.spearmanr(r, model)[0] for r in rdms]))
+    untied = stats.rankdata(model).std() / np.arange(15).std()
+    spearman = np.mean([stats.spearmanr(r, model)[0] for r in rdms])
+    assert row["score"] == pytest.approx(untied * spearman)
     assert row["ceiling_lower"] == pytest.approx(stats.spearmanr(*rdms)[0])
 
 

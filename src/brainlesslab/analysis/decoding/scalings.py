@@ -1,5 +1,6 @@
 """Does rescaling each sample help prediction? Four rescalings, on the same folds of each dataset."""
 
+import math
 import time
 from collections.abc import Mapping
 from functools import cached_property
@@ -13,11 +14,13 @@ from brainlesslab import checks
 from brainlesslab._core.scheduler import THREADED_FIT, thread_count
 from brainlesslab._core.types import Array, Axes, FloatArray, Fold, IntArray
 from brainlesslab.analysis.data.dataset import Dataset, codes
+from brainlesslab.analysis.data.paired import feature_notes
 from brainlesslab.analysis.decoding import svm
 from brainlesslab.analysis.decoding.cross_validation import Predicted, cross_validate
 from brainlesslab.analysis.decoding.decoders import DatasetDecoder, EstimatorDecoder
 from brainlesslab.analysis.decoding.folds import FOLDS, folds
 from brainlesslab.analysis.decoding.labels import coded_labels
+from brainlesslab.analysis.decoding.ledger import Ledger
 from brainlesslab.analysis.stats.methods import MethodComparison, compare_methods, paired_plot
 from brainlesslab.display.progress import tracked
 from brainlesslab.display.table import Table, Tabular
@@ -25,6 +28,7 @@ from brainlesslab.errors import DataError
 
 SCALINGS = ("none", "centred", "l2", "zscored")
 CHUNK = 4000  # features centred at a time, so that wide data are never copied whole
+FEWEST_FOR_R = 3  # rows in a fold; any two lie on a line
 MEASURES = ("mse", "r", "seconds")
 
 
@@ -34,9 +38,11 @@ class ScalingComparison(Tabular):
 
     Attributes:
         mse, r, seconds: (datasets, scalings). For classes, mse is the error rate and r is Matthews'
-            correlation, which is what the two become when classes are coded as 0 and 1.
+            correlation, which is what the two become when classes are coded as 0 and 1. r is a mean
+            over folds, and NaN if a fold cannot give one.
         samples, dropped: (datasets,), the rows used and those left out for a missing outcome.
         kinds: each dataset's, "continuous" or "classes"
+        notes: which features the datasets have
     """
 
     datasets: tuple[str, ...]
@@ -46,18 +52,24 @@ class ScalingComparison(Tabular):
     samples: IntArray
     dropped: IntArray
     kinds: tuple[str, ...]
+    notes: tuple[str, ...]
     scalings: tuple[str, ...] = SCALINGS
 
     @cached_property
     def comparisons(self) -> dict[str, MethodComparison]:
-        """The statistics of "mse", "r" and "seconds"; none for a single dataset."""
-        if len(self.datasets) < 2:
-            return {}
+        """The statistics of "mse", "r" and "seconds", for those that at least 2 datasets have."""
         r = np.where(self._perfect, self.r * (1 - 0.5 / self.samples[:, None]), self.r)
+        scores = {"mse": self.mse, "r": r[~np.isnan(r).any(axis=1)], "seconds": self.seconds}
         return {
-            "mse": compare_methods(self.mse, SCALINGS, measure="mse", test="friedman"),
-            "r": compare_methods(r, SCALINGS, measure="r", test="anova", fisher_z=True),
-            "seconds": compare_methods(self.seconds, SCALINGS, measure="seconds", test="friedman"),
+            name: compare_methods(
+                table,
+                SCALINGS,
+                measure=name,
+                test="anova" if name == "r" else "friedman",
+                fisher_z=name == "r",
+            )
+            for name, table in scores.items()
+            if len(table) > 1
         }
 
     @property
@@ -95,14 +107,16 @@ class ScalingComparison(Tabular):
             in self.kinds,
             f"Dropped for a missing outcome: {self.dropped.sum():,} samples.": self.dropped.any(),
             "A perfect r enters the tests as 1 - 1 / (2 samples).": self._perfect.any(),
+            f"r is left empty, and out of the tests, where a fold has fewer than {FEWEST_FOR_R} "
+            "samples or one outcome. Use fewer folds.": np.isnan(self.r).any(),
             "One dataset allows no test between rescalings: give at least 2.": not self.comparisons,
         }
-        return [note for note, applies in notes.items() if applies]
+        return [*(note for note, applies in notes.items() if applies), *self.notes]
 
     def plot(self, measure: str = "mse", ax: Axes | None = None) -> Axes:
         """A line per dataset across the rescalings, for "mse", "r" or "seconds"."""
         checks.choice("measure", measure, MEASURES)
-        if self.comparisons:
+        if measure in self.comparisons:
             return self.comparisons[measure].plot(ax)
         return paired_plot(getattr(self, measure), SCALINGS, measure, ax)
 
@@ -116,13 +130,30 @@ def compare_scalings(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> ScalingComparison:
-    """Predict each dataset's labels from its samples as they are, centred, unit-length and z-scored.
+    """Predict each dataset's labels from its samples as they are, centred, normalised and z-scored.
 
-    The default estimator is a linear support vector machine with C = 1; any scikit-learn estimator
-    can replace it. Each dataset is split once, into 5 folds that keep its groups whole unless `cv`
-    says otherwise, and every rescaling is scored on the pooled predictions of those folds. `seed` is
-    for an estimator that draws random numbers and has none of its own. Datasets in a list are named
-    by their positions.
+    Parameters
+    ----------
+    datasets : dict or list of Dataset
+        Those in a list are named by their positions.
+    estimator : scikit-learn estimator, optional
+        By default a linear support vector machine with C = 1.
+    cv : int or splitter, optional
+        By default 5 folds that keep groups whole. All rescalings of a dataset share its folds.
+    seed : int
+        For an estimator or a splitter that draws random numbers and has no seed of its own.
+    threads : int, optional
+    progress : bool, optional
+
+    Returns
+    -------
+    ScalingComparison
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(40, 5))
+    >>> compare_scalings([Dataset(x, x[:, 0])]).mse.shape
+    (1, 4)
     """
     if isinstance(datasets, list):
         datasets = {str(position): dataset for position, dataset in enumerate(datasets)}
@@ -140,7 +171,9 @@ def compare_scalings(
     dropped = np.array([dataset.missing.sum() for dataset in datasets.values()])
     samples = np.array([len(dataset) for dataset in datasets.values()]) - dropped
     kinds = tuple(dataset.kind for dataset in datasets.values())
-    return ScalingComparison(tuple(map(str, datasets)), mse, r, seconds, samples, dropped, kinds)
+    notes = feature_notes({str(name): each.feature_note for name, each in datasets.items()})
+    names = tuple(map(str, datasets))
+    return ScalingComparison(names, mse, r, seconds, samples, dropped, kinds, notes)
 
 
 @attrs.frozen(eq=False)
@@ -186,7 +219,7 @@ def _evaluate(
 ) -> list[tuple[float, float, float]]:
     """The mse, r and seconds of each rescaling."""
     x, width = decoder.dataset.features, decoder.dataset.features.shape[1]
-    constant = np.full(width, width**-0.5)
+    constant, nonzero = np.full(width, width**-0.5), np.count_nonzero(x, axis=1)
     if not isinstance(decoder, SupportVectors):
         workers = 1  # starting processes would count towards one rescaling's time
     elif width > len(x):
@@ -194,31 +227,41 @@ def _evaluate(
             x, constant = _compact(x)
     results = []
     for scaling in SCALINGS:
-        scaled = decoder.dataset.replaced(features=rescaled(x, scaling, constant, width))
+        scaled = decoder.dataset.replaced(features=rescaled(x, scaling, constant, width, nonzero))
         start = time.perf_counter()
         ledger = cross_validate(
             attrs.evolve(decoder, dataset=scaled), splits, threads=workers
         ).ledger
         seconds = time.perf_counter() - start
-        if ledger.classes is None:
-            mse, r = ledger.score("mse"), ledger.score("r")
-        else:
-            mse, r = 1 - ledger.score("accuracy"), ledger.score("matthews")
-        results.append((mse, np.nan_to_num(r).clip(-1, 1), seconds))  # a constant answer has r 0
+        mse = ledger.score("mse") if ledger.classes is None else 1 - ledger.score("accuracy")
+        results.append((mse, float(np.mean([_correlation(f) for f in ledger.by_fold()])), seconds))
     return results
 
 
-def rescaled(x: FloatArray, scaling: str, constant: FloatArray, width: int) -> FloatArray:
+def _correlation(fold: Ledger) -> float:
+    """Of one fold's predictions with the truth. Pooling folds would put noise well below 0."""
+    if len(fold.row) < FEWEST_FOR_R or np.ptp(fold.coded.truth) == 0:
+        return math.nan
+    if np.ptp(fold.coded.answers) == 0:
+        return 0.0
+    return float(np.clip(fold.score("r" if fold.classes is None else "matthews"), -1, 1))
+
+
+def rescaled(
+    x: FloatArray, scaling: str, constant: FloatArray, width: int, nonzero: IntArray
+) -> FloatArray:
     """Each row rescaled. A row with no norm, or no variance, becomes zeros.
 
-    `constant` is the unit vector of a sample whose `width` features are all equal, so that this
-    works in any orthonormal basis.
+    This works in any orthonormal basis, given three facts about the original one: the unit vector
+    `constant` of a sample whose features are all equal, their number `width`, and how many of them
+    are `nonzero` in each row.
     """
     if scaling == "none":
         return x
     lengths = np.sqrt(np.einsum("ij,ij->i", x, x))
     if scaling == "l2":
-        return np.asarray(x / np.where(lengths > 0, lengths, 1)[:, None])
+        # Unit length would shrink every feature, and so also strengthen the fit's penalty.
+        return np.asarray(x * (np.sqrt(nonzero) / np.where(lengths > 0, lengths, 1))[:, None])
     centred = np.outer(x @ constant, -constant)
     centred += x
     spreads = np.sqrt(np.einsum("ij,ij->i", centred, centred))

@@ -6,11 +6,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab._core.types import Array, DataFrame, FloatArray, IntArray
 from brainlesslab.analysis.data.columns import finite_array
 from brainlesslab.analysis.data.dataset import Dataset, codes, is_missing, one_label_each
+from brainlesslab.analysis.data.paired import Names, default_names, paired, row_names
 from brainlesslab.analysis.similarity.crossnobis import NOISE_MODELS, condition_means, crossnobis
-from brainlesslab.analysis.similarity.matrices import RDM, Names, check_size, square, triangle
+from brainlesslab.analysis.similarity.matrices import (
+    RDM,
+    check_size,
+    order_is_unclear,
+    square,
+    triangle,
+)
 from brainlesslab.errors import DataError, SpecError, listed
 
 METRICS = ("correlation", "euclidean", "cosine", "crossnobis")
@@ -24,23 +31,55 @@ def rdm(
     conditions: ArrayLike | None = None,
     groups: ArrayLike | None = None,
     noise: str = "full",
-) -> FloatArray:
-    """The square matrix of distances between the rows of `features`, (stimuli, features).
+) -> FloatArray | DataFrame:
+    """The square matrix of distances between stimuli, or between conditions.
 
-    With `conditions`, one per row, the rows are repeated trials and the distances are between
-    conditions, in sorted order. "crossnobis" needs them; it holds out one of `groups` at a time, and
-    its `noise` covariance is "full", "diagonal" or "identity".
+    Parameters
+    ----------
+    features : array or DataFrame, shape (rows, features)
+    metric : {"correlation", "euclidean", "cosine", "crossnobis"}
+    conditions : array or Series, shape (rows,), optional
+        Makes the rows repeated trials of these conditions, which come out in sorted order.
+        "crossnobis" needs them. A Series is matched with the other pandas objects by its index.
+    groups : array or Series, shape (rows,), optional
+        The runs, within which "crossnobis" takes its differences.
+    noise : {"full", "diagonal", "identity"}
+        The noise covariance of "crossnobis".
+
+    Returns
+    -------
+    ndarray, shape (stimuli, stimuli) or (conditions, conditions)
+        A DataFrame instead if the stimuli are the named rows of one, so that they keep their names.
+
+    Examples
+    --------
+    >>> rdm([[0, 0], [3, 4]], "euclidean").tolist()
+    [[0.0, 5.0], [5.0, 0.0]]
     """
     x = patterns("features", features)
     if conditions is not None:
-        trials = Dataset(x, conditions, groups, kind="classes")
-        return condition_rdm(trials, metric, noise=noise).matrix
+        columns = {"conditions": conditions} | ({} if groups is None else {"groups": groups})
+        _, *design = paired({"features": features, **columns})
+        found = condition_rdm(Dataset(x, *design, kind="classes"), metric, noise=noise)
+        if order_is_unclear(found.conditions):
+            raise DataError(
+                f"the conditions sort as text ({listed(found.conditions, 4)}), which a matrix "
+                "without names would hide. Call condition_rdm(Dataset(features, conditions, "
+                "groups)), which keeps the names."
+            )
+        return found.matrix
     if checks.choice("metric", metric, METRICS) == "crossnobis" or groups is not None:
         raise SpecError(
             "crossnobis and groups need repeated trials. Pass conditions, with one name per row."
         )
     check_size(len(x))
-    return _distances(x, metric, None)
+    stimuli = row_names(features)
+    if stimuli is None or stimuli == default_names(len(x)) or len(set(stimuli)) < len(x):
+        return _distances(x, metric, None)
+    import pandas as pd
+
+    index = pd.DataFrame(features).index
+    return pd.DataFrame(_distances(x, metric, stimuli), index, index)
 
 
 def condition_rdm(
@@ -78,7 +117,7 @@ def condition_rdm(
         for name, values in known.items()
         if values.ndim == 1 and (values[first][condition] == values).all()
     }
-    return RDM(matrix, names, metric, variables)
+    return RDM(matrix, names, metric, variables, [dataset.feature_note])
 
 
 def defining_variables(dataset: Dataset) -> list[str]:

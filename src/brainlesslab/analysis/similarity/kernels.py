@@ -121,8 +121,8 @@ def _ranks(levels: Indices, count: int, pairs: Indices, weights: IntArray) -> Fl
 
 
 @summing_kernel
-def _standardise(values: FloatArray, weights: IntArray, into: FloatArray) -> None:
-    """Weighted z-scores of unit length, or NaN where `values` are all equal."""
+def _standardise(values: FloatArray, weights: IntArray, length: float, into: FloatArray) -> None:
+    """Weighted deviations over `length`, or over their own if that is 0; NaN if there are none."""
     total = squares = 0.0
     for k in range(len(values)):
         into[k] = values[k] - values[0]
@@ -131,49 +131,54 @@ def _standardise(values: FloatArray, weights: IntArray, into: FloatArray) -> Non
     for k in range(len(values)):
         into[k] -= mean
         squares += weights[k] * into[k] * into[k]
-    into *= 1 / np.sqrt(squares) if squares > 0 else np.nan
+    into *= 1 / (length or np.sqrt(squares)) if squares > 0 else np.nan
 
 
 @summing_kernel
 def resampled_correlations(
-    values: FloatArray, levels: Indices, subjects: int, draws: IntArray
+    values: FloatArray, levels: Indices, subjects: int, draws: IntArray, rho_a: bool
 ) -> FloatArray:
-    """Each model's mean correlation with the subjects in each draw of stimuli: (draws, models).
+    """Each subject's correlation with each model in each draw of stimuli: (draws, subjects, models).
 
     `values` is (RDMs, pairs), subjects first. They are ranked in each draw if `levels` has rows.
     """
-    scores = np.full((len(draws), len(values) - subjects), np.nan)
+    models = len(values) - subjects
+    scores = np.full((len(draws), subjects, models), np.nan)
     counts = [int(row.max()) + 1 for row in levels]
     for resample, draw in enumerate(draws):
         pairs, weights = _drawn_pairs(draw)
         if len(pairs) < 2:
             continue
-        z, pooled = np.empty(len(pairs)), np.zeros(len(pairs))
-        for i in range(len(values)):
+        length = 0.0
+        if rho_a:  # the length of doubled ranks in which only a pair's own copies tie
+            copies = weights.astype(np.float64)
+            length = np.sqrt((copies.sum() ** 3 - (copies**3).sum()) / 3)
+        z, weighted = np.empty(len(pairs)), np.empty((models, len(pairs)))
+        for i in range(len(values) - 1, -1, -1):  # the models first
             drawn = _ranks(levels[i], counts[i], pairs, weights) if counts else values[i][pairs]
-            _standardise(drawn, weights, z)
-            if i < subjects:
-                pooled += z
+            _standardise(drawn, weights, length, z)
+            if i >= subjects:
+                for k in range(len(z)):
+                    weighted[i - subjects, k] = weights[k] * z[k]
                 continue
-            total = 0.0
-            for k in range(len(z)):
-                total += weights[k] * pooled[k] * z[k]
-            scores[resample, i - subjects] = total / subjects
+            for model in range(models):
+                total = 0.0
+                for k in range(len(z)):
+                    total += weighted[model, k] * z[k]
+                scores[resample, i, model] = total
     return scores
 
 
 @kernel
 def resampled_taus(levels: Indices, subjects: int, draws: IntArray) -> FloatArray:
     """As `resampled_correlations`, for Kendall's tau-a."""
-    scores = np.full((len(draws), len(levels) - subjects), np.nan)
+    scores = np.full((len(draws), subjects, len(levels) - subjects), np.nan)
     for resample, draw in enumerate(draws):
         pairs, weights = _drawn_pairs(draw)
         if len(pairs) < 2:
             continue
         drawn = [row[pairs] for row in levels]
-        for i in range(subjects, len(levels)):
-            total = 0.0
-            for subject in range(subjects):
-                total += tau_a(drawn[subject], drawn[i], weights)
-            scores[resample, i - subjects] = total / subjects
+        for subject in range(subjects):
+            for model, candidate in enumerate(drawn[subjects:]):
+                scores[resample, subject, model] = tau_a(drawn[subject], candidate, weights)
     return scores

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,6 +13,16 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from brainlesslab._core.types import Array, Axes, DataFrame, FloatArray
 from brainlesslab.analysis.data.columns import finite_array
+from brainlesslab.analysis.data.paired import (
+    Names,
+    check_distinct,
+    default_names,
+    feature_notes,
+    places,
+    row_names,
+    shared_order,
+    without_defaults,
+)
 from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError, DataError, listed, unknown_name
@@ -21,8 +31,7 @@ MAX_CONDITIONS = 10_000
 MOST_NAMED = 30  # conditions named on a figure's axes
 MOST_PRINTED = 12  # conditions; a larger RDM prints as a summary
 ROUNDING = 1e-5  # of the largest entry: what single precision may leave in a symmetric matrix
-
-Names = tuple[str, ...]
+NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
 
 
 def check_size(conditions: int) -> None:
@@ -63,6 +72,8 @@ def condensed(name: str, rdm: ArrayLike) -> FloatArray:
     check_size(len(values) if is_square else side(len(values)))
     if not is_square:
         return values
+    if hasattr(rdm, "columns"):
+        values = values[_frame_layout(name, rdm)[1]]
     pairs = triangle(values)
     tolerance = ROUNDING * np.abs(pairs).max(initial=0)
     if np.abs(pairs - triangle(values.T)).max(initial=0) > tolerance:
@@ -88,12 +99,14 @@ class RDM(Tabular):
         conditions: their names; "0", "1" and so on unless given
         metric: what the entries measure
         variables: each condition's value of every variable that is constant within conditions
+        notes: which features the distances came from, where that is known
     """
 
     matrix: FloatArray
     conditions: Names
     metric: str
     variables: Mapping[str, Array]
+    notes: tuple[str, ...]
 
     def __init__(
         self,
@@ -101,15 +114,18 @@ class RDM(Tabular):
         conditions: Iterable[object] | None = None,
         metric: str = "",
         variables: Mapping[str, Array] | None = None,
+        notes: Iterable[str] = (),
     ) -> None:
         full = square(condensed("the RDM", matrix))
-        if conditions is None:
-            conditions = _names("the RDM", matrix) or range(len(full))
-        names = tuple(map(str, conditions))
+        unnamed = default_names(len(full))
+        own = condition_names("the RDM", matrix) or unnamed
+        names = own if conditions is None else tuple(map(str, conditions))
         if len(names) != len(full):
             raise DataError(f"the RDM has {len(full)} rows, but {len(names)} condition names.")
-        _check_distinct("the RDM", names)
-        self.__attrs_init__(full, names, metric, dict(variables or {}))
+        check_distinct("the RDM", names)
+        if own not in (names, unnamed) and set(own) == set(names):
+            full = full[np.ix_(*[places(own, names)] * 2)]
+        self.__attrs_init__(full, names, metric, dict(variables or {}), tuple(notes))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self.matrix, dtype=dtype, copy=copy)
@@ -130,9 +146,10 @@ class RDM(Tabular):
         if count > MOST_PRINTED:
             pairs = triangle(self.matrix)
             row = {"smallest": pairs.min(), "median": np.median(pairs), "largest": pairs.max()}
-            return [Table.of_rows("rdm", [row], title)]
+            return [Table.of_rows("rdm", [row], title, self.notes)]
         columns = {str(i): column for i, column in enumerate(self.matrix)}
-        return [Table("rdm", {"": range(count), "condition": self.conditions, **columns}, title)]
+        labels = {"": range(count), "condition": self.conditions}
+        return [Table("rdm", {**labels, **columns}, title, self.notes)]
 
     def pairs(self) -> Table:
         """Every pair of conditions with its distance, a row each."""
@@ -163,27 +180,59 @@ class RDM(Tabular):
         return f"{self.metric} distance".strip()
 
 
-def _check_distinct(name: str, names: Names) -> None:
-    if repeated := [each for each, count in Counter(names).items() if count > 1]:
-        raise DataError(f"{name} names a condition twice: {listed(repeated)}. Name each once.")
-
-
-def _names(name: str, rdm: Any) -> Names | None:
-    """The conditions of an RDM or of a labelled DataFrame; None for plain numbers."""
+def condition_names(name: str, rdm: Any) -> Names | None:
+    """The conditions of an RDM or of a DataFrame; None for plain numbers."""
     if isinstance(rdm, RDM):
         return rdm.conditions
-    if not hasattr(rdm, "columns") or list(rdm.columns) == list(range(len(rdm.columns))):
-        return None
-    names = tuple(map(str, rdm.columns))
-    _check_distinct(name, names)
-    return names
+    return _frame_layout(name, rdm)[0] if hasattr(rdm, "columns") else None
+
+
+def _frame_layout(name: str, frame: Any) -> tuple[Names, list[int] | slice]:
+    """A DataFrame's conditions, and the rows that belong to its columns."""
+    columns, index = tuple(map(str, frame.columns)), row_names(frame) or ()
+    check_distinct(name, columns)
+    if set(columns) != set(index) and default_names(len(index)) in (columns, index):
+        # Only one side was named, as when a file has a header and no column of names.
+        names = index if columns == default_names(len(index)) else columns
+        check_distinct(name, names)
+        return names, slice(None)
+    _, moves = shared_order({f"the header of {name}": columns, "its index": index})
+    return columns, moves.get("its index", slice(None))
+
+
+def order_is_unclear(names: Names) -> bool:
+    """Whether a matrix without names might list these conditions in another order than theirs.
+
+    Numbered text sorts in two ways: img10 comes before img2, or after it. Numbers sort in one, and
+    leave no doubt if they are listed that way.
+    """
+    values = {name: [each.rpartition("=")[2] for each in name.split(", ")] for name in names}
+    numbered = [each for name in names for each in values[name] if re.search(r"\d", each)]
+    by_number = sorted(names, key=lambda name: [_numeric_key(each) for each in values[name]])
+    if all(map(NUMBER.fullmatch, numbered)):
+        return bool(numbered) and list(names) != by_number
+    return sorted(names, key=values.__getitem__) != by_number
+
+
+def _numeric_key(value: str) -> list[Any]:
+    """Text and numbers in turn, so that any two keys can be compared."""
+    if NUMBER.fullmatch(value):
+        return ["", float(value)]
+    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", value))]
+
+
+def notes_of(rdms: Mapping[str, ArrayLike]) -> tuple[str, ...]:
+    """Which features the RDMs came from, as far as they say."""
+    notes = {name: " ".join(rdm.notes) for name, rdm in rdms.items() if isinstance(rdm, RDM)}
+    return feature_notes(notes)
 
 
 def mean_rdm(rdms: Mapping[str, ArrayLike]) -> RDM:
     """The mean of RDMs that are matched by name, under the first one's metric."""
     triangles, names = _matched(rdms)
     first = next(iter(rdms.values()))
-    return RDM(triangles.mean(axis=0), names, first.metric if isinstance(first, RDM) else "")
+    metric = first.metric if isinstance(first, RDM) else ""
+    return RDM(triangles.mean(axis=0), names, metric, notes=notes_of(rdms))
 
 
 def aligned(rdms: Mapping[str, ArrayLike]) -> FloatArray:
@@ -203,22 +252,15 @@ def aligned(rdms: Mapping[str, ArrayLike]) -> FloatArray:
 def _matched(rdms: Mapping[str, ArrayLike]) -> tuple[FloatArray, Names | None]:
     """The triangles, all in the order of the first RDM that names its conditions, and that order."""
     triangles = {name: condensed(name, rdm) for name, rdm in rdms.items()}
-    named = {name: names for name, rdm in rdms.items() if (names := _names(name, rdm))}
-    leader, order = next(iter(named.items()), ("", None))
-    for name, names in named.items():
-        if order is None or names == order:
-            continue
-        if unmatched := sorted(set(names) ^ set(order)):
-            raise DataError(
-                f"{leader} and {name} must hold the same conditions, but only one of them has: "
-                f"{listed(map(repr, unmatched))}. Keep the conditions that they share."
-            )
-        if plain := [each for each in rdms if each not in named]:
-            raise DataError(
-                f"{leader} and {name} list their conditions in different orders, so the order of "
-                f"{plain[0]} is unknown. Name its conditions with RDM(matrix, conditions)."
-            )
-        rows = np.argsort(names)[np.argsort(np.argsort(order))]
+    if len({row_names(rdm) for rdm in rdms.values() if hasattr(rdm, "is_unique")}) > 1:
+        raise DataError(
+            "condensed RDMs in Series with different indexes cannot be matched. Pass square "
+            "DataFrames, or RDM(matrix, conditions)."
+        )
+    named = without_defaults({name: condition_names(name, rdm) for name, rdm in rdms.items()})
+    named |= {name: rdm.conditions for name, rdm in rdms.items() if isinstance(rdm, RDM)}
+    order, moves = shared_order(named)
+    for name, rows in moves.items():
         triangles[name] = triangle(square(triangles[name])[np.ix_(rows, rows)])
     (first, expected), *others = triangles.items()
     for name, pairs in others:
@@ -227,4 +269,11 @@ def _matched(rdms: Mapping[str, ArrayLike]) -> tuple[FloatArray, Names | None]:
                 f"{first} has {side(len(expected))} conditions but {name} has {side(len(pairs))}. "
                 "RDMs must cover the same conditions, in the same order unless they are named."
             )
+    unnamed = [name for name, names in named.items() if names is None]
+    if order and unnamed and order_is_unclear(order):
+        raise DataError(
+            f"{unnamed[0]} does not name its conditions, and the others' ({listed(order, 4)}) can "
+            "be ordered in more than one way, as img10 may come before or after img2. Name them "
+            'with RDM(matrix, conditions), or in an .npz file with an array "conditions".'
+        )
     return np.array(list(triangles.values())), order

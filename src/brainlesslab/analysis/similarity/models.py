@@ -10,11 +10,21 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab._core.types import Axes, FloatArray
+from brainlesslab.analysis.data.dataset import complete_column
+from brainlesslab.analysis.data.paired import check_distinct, default_names, row_names
 from brainlesslab.analysis.similarity import resampling
 from brainlesslab.analysis.similarity.ceiling import NoiseCeiling, Subjects, by_subject, ceiling_of
-from brainlesslab.analysis.similarity.matrices import RDM, aligned, condensed, side
+from brainlesslab.analysis.similarity.inference import POPULATIONS, Estimate, estimate
+from brainlesslab.analysis.similarity.matrices import (
+    RDM,
+    aligned,
+    condensed,
+    condition_names,
+    notes_of,
+    order_is_unclear,
+    side,
+)
 from brainlesslab.analysis.similarity.scores import METHODS, correlations
-from brainlesslab.analysis.stats.intervals import student_interval
 from brainlesslab.analysis.stats.permutation import holm
 from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
@@ -27,22 +37,29 @@ BASELINE = "baseline"
 class ModelComparison(Tabular):
     """Each model's fit to the subjects.
 
-    Attributes:
-        models: their names
-        subject_scores: (subjects, models)
-        null: (permutations, models), the mean score with the stimuli shuffled
-        samples: (resamples, models), the mean score with the stimuli resampled, NaN where that left
-            an RDM constant; None for intervals over subjects
-        ceiling: None for a single subject
+    Attributes
+    ----------
+    models : tuple of str
+    subject_scores : ndarray, shape (subjects, models)
+    null : ndarray, shape (permutations, models)
+        The mean score with the stimuli shuffled.
+    resampled : ndarray, shape (resamples, subjects, models), or None over subjects alone
+        The scores with the stimuli resampled; NaN where that left an RDM constant.
+    ceiling : NoiseCeiling, or None for a single subject
+    over : {"both", "subjects", "stimuli"}
+        The population that every interval and p-value concerns.
     """
 
     models: tuple[str, ...]
     subject_scores: FloatArray
     null: FloatArray
-    samples: FloatArray | None
+    resampled: FloatArray | None
     ceiling: NoiseCeiling | None
     confidence: float
     method: str
+    over: str
+    stimuli: int
+    notes: tuple[str, ...]
 
     @property
     def scores(self) -> FloatArray:
@@ -50,24 +67,45 @@ class ModelComparison(Tabular):
         return np.asarray(self.subject_scores.mean(axis=0))
 
     @property
-    def p_values(self) -> FloatArray:
-        return np.array(list(map(resampling.correlation_p, self.scores, self.null.T)))
+    def samples(self) -> FloatArray | None:
+        """(resamples, models): the mean score with the stimuli resampled."""
+        return None if self.resampled is None else self.resampled.mean(axis=1)
 
-    def _interval(self, model: int, minus: int | None = None) -> tuple[float, float]:
-        table = self.subject_scores if self.samples is None else self.samples
-        values = table[:, model] - (0 if minus is None else table[:, minus])
-        interval = student_interval if self.samples is None else resampling.percentile_interval
-        return interval(values, self.confidence)
+    @property
+    def standard_errors(self) -> FloatArray:
+        return np.array([self._estimate(i).standard_error for i in range(len(self.models))])
+
+    @property
+    def p_values(self) -> FloatArray:
+        """One-sided, that each model scores above 0."""
+        if self.over == "stimuli":  # shuffles hold the subjects fixed, so they test only this
+            return np.array(list(map(resampling.correlation_p, self.scores, self.null.T)))
+        return np.array([self._estimate(i).p_value(sides=1) for i in range(len(self.models))])
+
+    def _estimate(self, model: int, minus: int | None = None) -> Estimate:
+        def chosen(scores: FloatArray) -> FloatArray:
+            return scores[..., model] - (0 if minus is None else scores[..., minus])
+
+        resampled = None if self.resampled is None else chosen(self.resampled)
+        return estimate(chosen(self.subject_scores), resampled, self.stimuli, self.over)
+
+    def _interval(self, model: int) -> tuple[float, float]:
+        return self._estimate(model).interval(self.confidence)
 
     def differences(self) -> Table:
-        """Each pair of models, with an interval on the difference itself."""
-        scores, rows = self.scores, []
+        """Each pair of models: the difference, its interval, and a two-sided p, also corrected."""
+        rows: list[dict[str, Any]] = []
         for a, b in combinations(range(len(self.models)), 2):
-            low, high = self._interval(a, minus=b)
-            names = {"a": self.models[a], "b": self.models[b]}
-            rows.append({**names, "difference": scores[a] - scores[b], "low": low, "high": high})
-        note = "These intervals are not adjusted for the number of pairs."
-        return Table.of_rows("differences", rows, "Differences, a minus b", [note][: len(rows) - 1])
+            difference = self._estimate(a, minus=b)
+            low, high = difference.interval(self.confidence, limit=2)
+            rows.append(
+                {"a": self.models[a], "b": self.models[b], "difference": difference.value}
+                | {"low": low, "high": high, "p_value": difference.p_value(sides=2)}
+            )
+        for row, p_holm in zip(rows, holm([row["p_value"] for row in rows]), strict=True):
+            row["p_holm"] = p_holm
+        note = "p is two-sided. Only p_holm is corrected for the number of pairs."
+        return Table.of_rows("differences", rows, "Differences, a minus b", [note])
 
     def tables(self) -> list[Table]:
         p_values, rows = self.p_values, []
@@ -82,16 +120,29 @@ class ModelComparison(Tabular):
             )
         subjects = len(self.subject_scores)
         title = METHODS[self.method] + (f", mean of {subjects} subjects" if subjects > 1 else "")
-        main = Table.of_rows("models", rows, title, self._notes())
+        main = Table.of_rows("models", rows, title, [*self._notes(), *self.notes])
         return [main, self.differences()] if len(self.models) > 1 else [main]
 
     def _notes(self) -> list[str]:
-        notes = [resampling.null_note(len(self.null))]
-        if self.samples is None:
-            notes.append(f"Low to high is a {100 * self.confidence:g}% t interval over subjects.")
+        claim = (
+            f"The {100 * self.confidence:g}% interval (low to high) and the one-sided p generalise "
+            f"over {POPULATIONS[self.over]}"
+        )
+        if (samples := self.samples) is None:
+            notes = [f"{claim}, for these stimuli."]
         else:
-            scored = int((~np.isnan(self.samples)).all(axis=1).sum())
-            notes += resampling.interval_notes(self.confidence, len(self.samples), scored)
+            scored = int((~np.isnan(samples)).all(axis=1).sum())
+            notes = [f"{claim}, with {len(samples):,} resamples."]
+            notes += resampling.constant_notes(len(samples), scored)
+        if any(np.isnan(self._interval(i)[0]) for i in range(len(self.models))):
+            notes.append("A score that never varies has no interval.")
+        if self.over == "stimuli":
+            notes.append(resampling.null_note(len(self.null)))
+        else:
+            notes.append(
+                f"Chance_95 is the 95th percentile of {len(self.null):,} shuffles of the stimuli, "
+                "for these subjects."
+            )
         if self.ceiling is None:
             return [*notes, "One subject gives no noise ceiling, so no score can be called good."]
         return [*notes, f"Two halves of the subjects agree at {self.ceiling.split_half:.3f}."]
@@ -146,65 +197,115 @@ def compare_models(
     models: Mapping[str, ArrayLike],
     *,
     baseline: ArrayLike | Mapping[Any, Any] | None = None,
-    method: str = "spearman",
+    method: str = "rho_a",
     permutations: int = 10_000,
     resamples: int = 1000,
-    over: str = "stimuli",
+    over: str | None = None,
     confidence: float = 0.95,
     seed: int = 0,
     threads: int | None = None,
 ) -> ModelComparison:
     """Score each model RDM against each subject's, with chance, an interval and the noise ceiling.
 
-    `baseline` adds a model that knows only a coarse category: give each condition's category, in
-    order or by name, or give that model's RDM. Intervals generalise `over` "stimuli" (a bootstrap,
-    with the same draws for every model) or "subjects" (a t interval).
+    Parameters
+    ----------
+    subject_rdms : list or dict of RDMs
+        One for each subject. RDMs are square or condensed, and those with names are matched by them.
+    models : dict of RDMs, by name
+    baseline : array, dict, Series or RDM, optional
+        Adds a model that knows only a coarse category: each condition's category, in order or by
+        name, or that model's RDM.
+    method : {"rho_a", "spearman", "pearson", "kendall_tau_a"}
+        Rho-a is Spearman's rho without its reward for ties.
+    permutations, resamples : int
+        How often the stimuli are shuffled, and drawn with replacement.
+    over : {"both", "subjects", "stimuli"}, optional
+        What the intervals and p-values generalise over. By default both, by the two-factor
+        bootstrap of Schütt et al. (2023), or the stimuli if there is one subject. Choose
+        "subjects" where the conditions are a whole design and no sample.
+    confidence : float
+    seed : int
+    threads : int, optional
+
+    Returns
+    -------
+    ModelComparison
+
+    Examples
+    --------
+    >>> subjects = [[1, 2, 3, 4, 5, 6], [2, 1, 3, 4, 6, 5]]
+    >>> compare_models(subjects, {"line": [1, 2, 3, 4, 5, 6]}).scores.round(2).tolist()
+    [0.94]
     """
     checks.choice("method", method, METHODS)
-    checks.choice("over", over, ("stimuli", "subjects"))
     confidence = checks.real("confidence", confidence, 0.5, 0.9999)
     if not isinstance(models, Mapping) or (not models and baseline is None):
         raise checks.refusal("models", models, "a dictionary of at least one name and its RDM")
     subjects, candidates = by_subject(subject_rdms), dict(models)
     count = len(subjects)
-    if over == "subjects" and count < 2:
+    if over is None:
+        over = "both" if count > 1 else "stimuli"
+    if checks.choice("over", over, POPULATIONS) != "stimuli" and count < 2:
         raise DataError('an interval over subjects needs at least 2. Use over="stimuli".')
     if baseline is not None:
         if BASELINE in candidates:
             raise SpecError(f"a model is named {BASELINE!r}, as the baseline will be. Rename it.")
-        candidates[BASELINE] = _category_model(baseline, *next(iter(subjects.items())))
-    rdms = aligned(subjects | {f"model {name!r}": rdm for name, rdm in candidates.items()})
-    samples = None
-    if over == "stimuli":
-        samples = resampling.resampled_scores(rdms, count, method, resamples, seed, threads)
+        candidates[BASELINE] = _category_model(baseline, subjects | _described(models))
+    rdms = aligned(subjects | _described(candidates))
+    resampled = None
+    if over != "subjects":
+        resampled = resampling.resampled_scores(rdms, count, method, resamples, seed, threads)
     return ModelComparison(
         tuple(map(str, candidates)),
         correlations(rdms[:count], rdms[count:], method),
         resampling.shuffled_scores(rdms, count, method, permutations, seed, threads),
-        samples,
+        resampled,
         ceiling_of(rdms[:count], method, seed) if count > 1 else None,
         confidence,
         method,
+        over,
+        side(rdms.shape[1]),
+        notes_of(subjects),
     )
 
 
-def _category_model(baseline: Any, subject: str, rdm: ArrayLike) -> ArrayLike:
-    """`baseline` as an RDM, with the conditions in the order of this subject's."""
-    conditions = side(len(condensed(subject, rdm)))
-    if hasattr(baseline, "is_unique") and list(baseline.index) != list(range(len(baseline))):
-        baseline = baseline.to_dict()  # a pandas Series, indexed by condition
+def _described(models: Mapping[str, ArrayLike]) -> dict[str, ArrayLike]:
+    """Under the names that errors will call them."""
+    return {f"model {name!r}": rdm for name, rdm in models.items()}
+
+
+def _category_model(baseline: Any, rdms: Mapping[str, ArrayLike]) -> ArrayLike:
+    """`baseline` as an RDM of the conditions of `rdms`, with names if it has them."""
+    count = side(len(condensed(*next(iter(rdms.items())))))
+    numbers = default_names(count)
+    named = (condition_names(name, rdm) for name, rdm in rdms.items())
+    names = next((each for each in named if each not in (None, numbers)), None) or numbers
+    if hasattr(baseline, "is_unique"):  # a pandas Series
+        index = row_names(baseline) or ()
+        if index != default_names(len(index)) or set(index) == set(names):
+            check_distinct(BASELINE, index)
+            baseline = baseline.to_dict()
     if isinstance(baseline, Mapping):
         by_name = {str(name): category for name, category in baseline.items()}
-        names = RDM(rdm).conditions
         if absent := [name for name in names if name not in by_name]:
             raise DataError(f"baseline gives no category for the conditions {listed(absent)}.")
-        baseline = [by_name[name] for name in names]
-    categories = np.asarray(baseline)
-    if categories.shape == (conditions,):
-        return np.asarray(categories[:, None] != categories)
-    if categories.ndim == 2 or categories.size == conditions * (conditions - 1) // 2:
+        return RDM(_differ([by_name[name] for name in names]), names)
+    shape = np.shape(baseline)
+    if shape == (count,):
+        if order_is_unclear(names):
+            raise DataError(
+                f"the conditions ({listed(names, 4)}) can be ordered in more than one way, so give "
+                "baseline by name: a dictionary from each condition to its category."
+            )
+        return _differ(baseline)
+    if len(shape) == 2 or shape == (count * (count - 1) // 2,):
         return cast(ArrayLike, baseline)
     raise DataError(
-        f"baseline has {categories.size} categories, but needs one for each of the "
-        f"{conditions} conditions."
+        f"baseline has {np.size(baseline)} categories, but needs one for each of the "
+        f"{count} conditions."
     )
+
+
+def _differ(categories: Any) -> ArrayLike:
+    column = complete_column(BASELINE, categories, len(categories))
+    return np.asarray(column[:, None] != column)

@@ -51,7 +51,11 @@ class RsaInterval(Tabular):
 
     def tables(self) -> list[Table]:
         row = {"score": self.score, "low": self.low, "high": self.high}
-        notes = interval_notes(self.confidence, self.resamples, len(self.samples))
+        notes = [
+            f"Low to high is a {100 * self.confidence:g}% interval from {self.resamples:,} "
+            "resamples of the stimuli.",
+            *constant_notes(self.resamples, len(self.samples)),
+        ]
         return [Table.of_rows("interval", [row], METHODS[self.method], notes)]
 
 
@@ -90,7 +94,7 @@ def rsa_interval(
     checks.choice("method", method, METHODS)
     confidence = checks.real("confidence", confidence, 0.5, 0.9999)
     rdms = aligned({"a": a, "b": b})
-    [samples] = resampled_scores(rdms, 1, method, resamples, seed, threads).T
+    samples = resampled_scores(rdms, 1, method, resamples, seed, threads).ravel()
     low, high = percentile_interval(samples, confidence)
     score, scored = correlation(rdms[0], rdms[1], method), samples[~np.isnan(samples)]
     return RsaInterval(score, low, high, scored, len(samples), confidence, method)
@@ -129,7 +133,10 @@ def shuffled_scores(
 def resampled_scores(
     rdms: FloatArray, subjects: int, method: str, resamples: int, seed: int, threads: int | None
 ) -> FloatArray:
-    """As `shuffled_scores`, for stimuli drawn with replacement; NaN where a draw is constant."""
+    """The scores with the stimuli drawn with replacement: (resamples, subjects, models).
+
+    `rdms` is as for `shuffled_scores`. A score is NaN where the draw left an RDM constant.
+    """
     rounds = checks.whole("resamples", resamples, 1, MAX_PERMUTATIONS)
     rng = np.random.default_rng(checks.whole("seed", seed))
     if (stimuli := side(rdms.shape[1])) < 4:
@@ -143,7 +150,7 @@ def resampled_scores(
     def score(draws: IntArray) -> FloatArray:
         if method == "kendall_tau_a":
             return kernels.resampled_taus(places, subjects, draws)
-        return kernels.resampled_correlations(rdms, places, subjects, draws)
+        return kernels.resampled_correlations(rdms, places, subjects, draws, method == "rho_a")
 
     def draw(count: int) -> IntArray:
         return rng.integers(0, stimuli, (count, stimuli))
@@ -171,7 +178,7 @@ def correlation_p(score: float, null: FloatArray) -> float:
 
 
 def chance_columns(null: FloatArray) -> dict[str, float]:
-    """Over all orders of the stimuli each of the three correlations averages exactly 0."""
+    """Over all orders of the stimuli each of the correlations averages exactly 0."""
     return {"chance": 0.0, "chance_95": float(np.quantile(null, 0.95))}
 
 
@@ -193,12 +200,7 @@ def null_note(permutations: int) -> str:
     )
 
 
-def interval_notes(confidence: float, resamples: int, scored: int) -> list[str]:
-    notes = [
-        f"Low to high is a {100 * confidence:g}% interval from {resamples:,} resamples of the stimuli."
-    ]
-    if scored < resamples:
-        notes.append(
-            f"Up to {resamples - scored:,} of them left an RDM constant, and are not counted."
-        )
-    return notes
+def constant_notes(resamples: int, scored: int) -> list[str]:
+    if scored == resamples:
+        return []
+    return [f"Up to {resamples - scored:,} of them left an RDM constant, and are not counted."]

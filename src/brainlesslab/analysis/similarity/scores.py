@@ -1,16 +1,20 @@
 """How alike two representations are: correlations between RDMs, and CKA."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from brainlesslab import checks
 from brainlesslab._core.types import FloatArray
+from brainlesslab.analysis.data.paired import paired
 from brainlesslab.analysis.similarity.distances import patterns
 from brainlesslab.analysis.similarity.matrices import aligned
 from brainlesslab.errors import DataError
 
 # Each method, and what its score is called.
 METHODS = {
+    "rho_a": "Spearman's rho-a",
     "spearman": "Spearman's rho",
     "pearson": "Pearson's r",
     "kendall_tau_a": "Kendall's tau-a",
@@ -54,8 +58,14 @@ def centred(values: FloatArray, method: str) -> FloatArray:
 
 
 def standardised(values: FloatArray, method: str) -> FloatArray:
-    """The centred unit vector whose dot product with another is their correlation."""
+    """The centred vector whose dot product with another is their correlation.
+
+    Rho-a divides by the length that the ranks would have without ties. That gives the mean of
+    Spearman's rho over every way of breaking them, so a model gains nothing by predicting ties.
+    """
     deviations = values - values.mean() if method == "pearson" else centred(values, method)
+    if method == "rho_a":
+        return deviations / math.sqrt((len(values) ** 3 - len(values)) / 12)
     return deviations / (float(np.linalg.norm(deviations)) or 1)
 
 
@@ -63,8 +73,10 @@ def cka(x: ArrayLike, y: ArrayLike) -> float:
     """Linear centred kernel alignment (Kornblith et al., 2019) of two (stimuli, units) matrices.
 
     With each unit centred it is |X'Y|^2 / (|X'X| |Y'Y|), in Frobenius norms. That equals
-    <XX', YY'> / (|XX'| |YY'|), and whichever form has the smaller matrices is used.
+    <XX', YY'> / (|XX'| |YY'|), and whichever form has the smaller matrices is used. The rows of
+    two DataFrames are matched by name.
     """
+    x, y = paired({"x": x, "y": y})
     a, b = _centred_units("x", x), _centred_units("y", y)
     if len(a) != len(b):
         raise DataError(

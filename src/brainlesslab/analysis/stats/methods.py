@@ -12,18 +12,24 @@ from scipy import special, stats
 from brainlesslab import checks
 from brainlesslab._core.types import Axes, FloatArray, IntArray
 from brainlesslab.analysis.data.columns import finite_array
+from brainlesslab.analysis.data.paired import default_names, paired, places, row_names
 from brainlesslab.analysis.stats.permutation import holm
-from brainlesslab.analysis.stats.post_hoc import MAX_METHODS, rank_sum_p
+from brainlesslab.analysis.stats.post_hoc import MAX_METHODS, rank_sum_p_values
 from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError
 
 TESTS = ("friedman", "anova")
+# Relative differences up to these are rounding error, in double and in single precision.
+ROUNDING, SINGLE_ROUNDING = 1e-12, 3e-7
 
 
 @attrs.frozen
 class Friedman:
-    """Friedman's test, corrected for ties. Rank 1 is the smallest score."""
+    """Friedman's test, corrected for ties. Rank 1 is the smallest score.
+
+    For two methods `p_value` is the exact sign test's.
+    """
 
     statistic: float
     df: int
@@ -62,6 +68,8 @@ class MethodComparison(Tabular):
         k = len(self.methods)
         centred = self.ranks - (k + 1) / 2
         statistic = (k - 1) * _ratio((centred.sum(axis=0) ** 2).sum(), (centred**2).sum())
+        if k == 2:  # chi-squared is far too small here: 0.046 for four wins in four, not 0.125
+            return Friedman(statistic, 1, self.rank_sums.columns["p_value"][0])
         return Friedman(statistic, k - 1, float(special.chdtrc(k - 1, statistic)))
 
     @property
@@ -88,9 +96,9 @@ class MethodComparison(Tabular):
     @cached_property
     def rank_sums(self) -> Table:
         """The exact post-hoc test of each pair, unadjusted and with Holm's correction."""
-        (n, k), (a, b, names) = self.scores.shape, self._pairs()
+        a, b, names = self._pairs()
         sums = self.ranks.sum(axis=0)
-        p = [rank_sum_p(difference, k, n) for difference in sums[a] - sums[b]]
+        p = rank_sum_p_values(sums[a] - sums[b], self.ranks)
         columns = {"rank_sum_difference": sums[a] - sums[b], "p_value": p, "p_holm": holm(p)}
         title = f"{self.measure}: exact rank-sum tests, a minus b"
         return Table(f"{self.measure}_rank_sums", names | columns, title)
@@ -178,29 +186,82 @@ def compare_methods(
     test: str | None = None,
     fisher_z: bool = False,
 ) -> MethodComparison:
-    """Test whether methods differ, from `scores` with a row per dataset and a column per method.
+    """Test whether methods that were run on the same datasets differ.
 
-    A DataFrame or a dictionary of columns names the methods. `test` prints only "friedman", with
-    exact rank-sum tests of the pairs, or only "anova", with Tukey's. With `fisher_z` the scores are
-    correlations, and the ANOVA and Tukey's test use their inverse hyperbolic tangents.
+    Parameters
+    ----------
+    scores : array or DataFrame, shape (datasets, methods), or dict of columns
+        Series are matched by their index. Scores that differ only by rounding are tied.
+    methods : list of str, optional
+        The columns' names. If the columns already have these, they are put in this order.
+    measure : str
+        What the scores are called.
+    test : {"friedman", "anova"}, optional
+        Print only Friedman's test, with exact rank-sum tests of the pairs, or only the ANOVA, with
+        Tukey's.
+    fisher_z : bool
+        The scores are correlations, and the ANOVA and Tukey's test use their Fisher's z.
+
+    Returns
+    -------
+    MethodComparison
+
+    Examples
+    --------
+    >>> compare_methods({"a": [1, 2, 3, 4], "b": [2, 3, 5, 4]}).friedman.p_value
+    0.25
     """
-    named: Any = getattr(scores, "columns", None)
-    if isinstance(scores, Mapping):
-        named, table = scores.keys(), finite_array("scores", list(scores.values())).T  # type: ignore[arg-type]
-    else:
-        table = finite_array("scores", scores)
+    table, named, rounding = _read(scores)
     if table.ndim != 2 or min(table.shape) < 2:
         raise DataError(
             f"scores has shape {table.shape}, but must be (datasets, methods), with at least 2 of each."
         )
     count = checks.whole("the number of methods", table.shape[1], 2, MAX_METHODS)
-    given = named if methods is None else methods
-    names = tuple(map(str, range(count) if given is None else given))
+    unnamed = default_names(count)
+    names = (named or unnamed) if methods is None else tuple(map(str, methods))
     if len(names) != count or len(set(names)) < count:
         raise checks.refusal("methods", names, f"{count} different names, one per column")
+    if named and named != unnamed and set(named) == set(names):
+        table = table[:, places(named, names)]
     if checks.flag("fisher_z", fisher_z) and (largest := np.abs(table).max()) >= 1:
         raise DataError(
             f"Fisher's z needs correlations strictly between -1 and 1, but one has size {largest:g}."
         )
     tests = TESTS if test is None else (checks.choice("test", test, TESTS),)
-    return MethodComparison(table.copy(), names, str(measure), tests, fisher_z)
+    return MethodComparison(_tied(table, rounding), names, str(measure), tests, fisher_z)
+
+
+def _read(scores: Any) -> tuple[FloatArray, tuple[str, ...] | None, float]:
+    """The table, any names that its methods have, and the rounding error of its scores."""
+    if isinstance(scores, Mapping) or hasattr(scores, "columns"):
+        columns = list(scores.items())
+        names: tuple[str, ...] | None = tuple(str(name) for name, _ in columns)
+        parts = [column for _, column in columns]
+        if isinstance(scores, Mapping):
+            parts = paired({f"method {name!r}": column for name, column in columns})
+        table = finite_array("scores", parts).T
+    elif isinstance(scores, list | tuple):
+        parts = paired({f"dataset {i}": row for i, row in enumerate(scores)})
+        table, names = (
+            finite_array("scores", parts),
+            next(filter(None, map(row_names, parts)), None),
+        )
+    else:
+        table, names, parts = finite_array("scores", scores), None, [scores]
+    single = any(np.asarray(part).dtype == np.float32 for part in parts)
+    return table, names, SINGLE_ROUNDING if single else ROUNDING
+
+
+def _tied(scores: FloatArray, rounding: float) -> FloatArray:
+    """A copy in which a dataset's scores are equal if they differ by `rounding` of their size.
+
+    A score near 0 may be what a subtraction left, with the error of its operands, so none counts as
+    smaller than the typical score.
+    """
+    order = np.argsort(scores, axis=1)
+    rising = np.take_along_axis(scores, order, axis=1)
+    tolerance = rounding * np.maximum(np.abs(rising), np.median(np.abs(scores)))
+    for j in range(1, scores.shape[1]):
+        same = rising[:, j] - rising[:, j - 1] <= tolerance[:, j]
+        rising[same, j] = rising[same, j - 1]
+    return np.take_along_axis(rising, np.argsort(order, axis=1), axis=1)

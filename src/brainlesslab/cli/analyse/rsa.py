@@ -60,10 +60,18 @@ def command(
     noise: Annotated[
         str, typer.Option(help="For crossnobis: full, diagonal or identity.")
     ] = "full",
-    method: Annotated[str, typer.Option(help="spearman, pearson or kendall_tau_a.")] = "spearman",
+    method: Annotated[
+        str, typer.Option(help="rho_a, spearman, pearson or kendall_tau_a.")
+    ] = "rho_a",
     permutations: Annotated[int, typer.Option(help="Shuffles of the stimuli.")] = 10_000,
     resamples: Annotated[int, typer.Option(help="Bootstrap resamples of the stimuli.")] = 1000,
-    over: Annotated[str, typer.Option(help="Intervals over stimuli or subjects.")] = "stimuli",
+    over: Annotated[
+        str | None,
+        typer.Option(
+            help="What intervals and p-values generalise over: subjects, stimuli or both. "
+            "By default both, or stimuli for one subject."
+        ),
+    ] = None,
     seed: Seed = 0,
     threads: Threads = None,
     as_json: Json = False,
