@@ -26,10 +26,14 @@ LEAST_SHRINKAGE = 1e-6  # keeps the covariance invertible
 
 def condition_means(features: Array, codes: IntArray, conditions: int) -> FloatArray:
     """(conditions, features); zeros for a condition with no rows."""
-    means = np.zeros((conditions, features.shape[1]))
-    for code in np.unique(codes):
-        means[code] = features[codes == code].mean(axis=0, dtype=float)
-    return means
+    from scipy.sparse import csr_array
+
+    members = csr_array(
+        (np.ones(len(codes)), (codes, np.arange(len(codes)))), (conditions, len(codes))
+    )
+    return np.asarray(
+        members @ features / np.bincount(codes, minlength=conditions).clip(1)[:, None]
+    )
 
 
 def crossnobis(
@@ -80,9 +84,8 @@ def _residuals(rows: FloatArray, conditions: IntArray, folds: IntArray) -> tuple
     factors = (np.unique(each, return_inverse=True)[1] for each in (conditions, folds))
     fewer, more = sorted(factors, key=np.max)
     indicators = np.eye(fewer.max() + 1)[fewer]
-    for level in range(more.max() + 1):
-        for values in (rows, indicators):
-            values[more == level] -= values[more == level].mean(axis=0)
+    for values in (rows, indicators):
+        values -= condition_means(values, more, more.max() + 1)[more]
     basis = orth(indicators, rcond=1e-9)
     rows -= basis @ (basis.T @ rows)
     return rows, len(rows) - int(more.max() + 1) - basis.shape[1]
