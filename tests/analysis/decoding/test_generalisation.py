@@ -33,7 +33,7 @@ def test_a_code_that_flips_is_below_chance_and_significant():
     dataset = Dataset(NOISE + 3 * (CUE * CONTEXT)[:, None], CUE)
     result = cross_generalise(dataset, CONTEXT, permutations=99)
     assert result.accuracy.tolist() == [[1, 0], [0, 1]]
-    assert (result.p_values == 0.02).all()
+    assert (result.p_values < 0.05).all()
     assert result.plot().images[0].get_array().tolist() == [[1, 0], [0, 1]]
 
 

@@ -8,7 +8,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from brainlesslab import DataError, SpecError
-from brainlesslab.analysis import Dataset, RidgeDecoder, cross_decode, noise_perturbation
+from brainlesslab.analysis import (
+    Dataset,
+    RidgeDecoder,
+    TunedDecoder,
+    cross_decode,
+    noise_perturbation,
+)
 from brainlesslab.analysis.sensitivity import perturbation
 
 ROWS = np.arange(36)
@@ -85,10 +91,15 @@ def test_bad_options_are_refused(options, message):
         noise_perturbation(planted(ROWS % 2, 4, "classes"), **options)
 
 
+def test_the_default_decoder_is_refitted_at_the_penalty_that_it_tuned():
+    data, train = planted(np.sin(ROWS**2), 5, "continuous"), ROWS % 4 > 0
+    data, cv = Dataset(data.features, data.labels), [(train, ~train)]
+    penalty = TunedDecoder("continuous").fit(data.features[train], data.labels[train]).penalty_
+    expected = noise_perturbation(data, estimator=RidgeDecoder(penalty), cv=cv)
+    np.testing.assert_allclose(noise_perturbation(data, cv=cv), expected, atol=1e-9)
+
+
 @pytest.mark.parametrize("scoring", ["balanced_accuracy", "auc"])
-def test_the_default_decoder_drops_about_as_a_retuned_one_does(scoring):
-    data = planted(ROWS % 3, 5, "classes")
-    retuned = noise_perturbation(data, partial(cross_decode, scoring=scoring), noise=3)
-    ours = noise_perturbation(data, scoring=scoring, noise=3)
-    assert (ours.ranking[0], ours[2]) == (1, 0)
-    np.testing.assert_allclose(ours, retuned, atol=0.1)
+def test_the_default_decoder_misses_only_the_informative_feature(scoring):
+    drops = noise_perturbation(planted(ROWS % 3, 5, "classes"), scoring=scoring, noise=3)
+    assert drops[1] > 0.2 > np.abs(np.delete(drops.values, 1)).max()

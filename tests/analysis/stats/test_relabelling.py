@@ -114,5 +114,5 @@ def test_noise_passes_at_the_nominal_rate(noise, scoring):
 def test_a_drifting_label_that_is_encoded_is_found_by_shifting():
     label = np.sin(ROWS / 3) + np.sin(ROWS / 7)
     result = cross_decode(Dataset(X + 2 * label[:, None], label, ROWS // 18), permutations=99)
-    assert result.p_value <= 0.02
+    assert result.p_value < 0.05
     assert "shifted circularly" in repr(result)

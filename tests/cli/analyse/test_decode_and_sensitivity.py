@@ -44,8 +44,8 @@ def test_decode_generalises_across_a_column_with_any_named_estimator(analyse):
     assert [(row["train"], row["test"]) for row in rows] == [(0, 0), (0, 1), (1, 0), (1, 1)]
     first = ROWS // 2 % 2 == 0
     svm, right = make_pipeline(StandardScaler(), LinearSVC()), []
-    for run in np.unique(RUN):
-        train, test = first & (run != RUN), ~first & (run == RUN)
+    for run in range(3):
+        train, test = first & (run != ROWS // 16), ~first & (run == ROWS // 16)
         right.extend(svm.fit(X[train], CUE[train]).predict(X[test]) == CUE[test])
     assert rows[1]["balanced_accuracy"] == pytest.approx(np.mean(right))
 

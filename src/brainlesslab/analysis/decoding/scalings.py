@@ -204,7 +204,7 @@ def _plan(
         known = dataset.columns([0]).rows(kept)
         if cv is None and known.groups is not None and len(np.unique(known.groups)) > FOLDS:
             cv = FOLDS
-        splits = [(kept[train], kept[test]) for train, test in folds(known, cv)]
+        splits = [(kept[train], kept[test]) for train, test in folds(known, cv, seed)]
         y = known.labels
         y = codes(y) if dataset.kind == "classes" else (y - y.mean()) / y.std(ddof=1)
         dataset = dataset.replaced(labels=np.zeros(len(dataset), y.dtype))
