@@ -3,6 +3,8 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 
 from brainlesslab import BudgetError, DataError, SpecError
@@ -108,3 +110,78 @@ def test_a_bad_subset_is_refused(index):
 def test_a_label_with_thousands_of_classes_is_refused_before_any_allocation():
     with pytest.raises(BudgetError, match="5,000 classes"):
         cross_decode(Dataset(np.zeros((10_000, 1)), np.arange(10_000) // 2, kind="classes"))
+
+
+def test_a_few_repeated_fractions_need_a_kind():
+    with pytest.raises(DataError, match=r"few repeated numbers \(0.0, 22.5, 45.0\)"):
+        Dataset(X, [0, 22.5, 45] * 2)
+
+
+def test_a_placeholder_among_numerals_is_missing():
+    assert Dataset(X, [0, 1, "NA", 0, "n/a", 1]).classes.tolist() == ["0", "1"]
+
+
+def test_row_vectors_and_a_frame_of_variables_are_accepted():
+    dataset = Dataset(X, [Y], np.arange(6)[None], variables=pd.DataFrame({"side": range(6)}))
+    assert dataset.labels.tolist() == Y
+    assert dataset.groups.tolist() == dataset.variable("side").tolist() == list(range(6))
+
+
+@given(st.lists(st.booleans(), min_size=6, max_size=6).filter(any), st.sampled_from([int, float]))
+def test_zeros_and_ones_are_a_mask(mask, dtype):
+    assert Dataset(X, Y).rows(np.array(mask, dtype)).features.tolist() == X[mask].tolist()
+
+
+def test_a_mask_of_the_wrong_length_is_not_taken_for_positions():
+    with pytest.raises(DataError, match="looks like a mask"):
+        Dataset(X, Y).columns([1, 0, 1, 1, 0])
+    assert Dataset(X[:, :2], Y).columns([1, 0]).feature_ids.tolist() == [1, 0]
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.permutations(range(6)), st.permutations(range(4)))
+def test_pandas_objects_are_matched_by_name(rows, columns):
+    frame = pd.DataFrame(X, columns=list("wxyz"))
+    trials = pd.DataFrame({"y": Y, "run": [0, 0, 1, 1, 2, 2], "n": range(6)}).iloc[rows]
+    units = pd.DataFrame({"type": list("EEEI"), "depth": range(4)}, list("wxyz")).iloc[columns]
+    dataset = Dataset(
+        frame,
+        trials["y"],
+        trials["run"],
+        episodes=trials["n"],
+        variables=trials[["n"]],
+        unit_types=units["type"],
+        coordinates=units[["depth"]],
+        adjacency=frame[:4].set_axis(list("wxyz")).iloc[columns, ::-1],
+    )
+    assert (dataset.labels.tolist(), dataset.groups.tolist()) == (Y, [0, 0, 1, 1, 2, 2])
+    assert dataset.variable("n").tolist() == dataset.episodes.tolist() == list(range(6))
+    assert dataset.coordinates.ravel().tolist() == [0, 1, 2, 3]
+    assert dataset.adjacency.tolist() == X[:4].tolist()
+    part = dataset.rows(trials["n"] > 3).columns(units["type"] == "I")
+    assert (part.features.tolist(), part.unit_types.tolist()) == ([[19], [23]], ["I"])
+
+
+@pytest.mark.parametrize(
+    ("features", "labels", "message"),
+    [
+        (pd.DataFrame(X, range(1, 7)), pd.Series(Y), "only one of them has 0, 6"),
+        (pd.DataFrame(X, [0, 1, 2] * 2), pd.Series(Y, [2, 1, 0] * 2), "names repeat"),
+        (X, pd.Series(Y)[::-1], "different indexes"),
+    ],
+)
+def test_names_that_cannot_be_matched_are_refused(features, labels, message):
+    with pytest.raises(DataError, match=message):
+        Dataset(features, labels, pd.Series(range(6)))
+
+
+def test_a_shuffled_mask_is_refused_where_the_rows_have_no_names():
+    with pytest.raises(DataError, match="shuffled index"):
+        Dataset(X, Y).rows(pd.Series(X[:, 0] > 5)[::-1])
+
+
+def test_dropping_unlabelled_rows_does_not_join_two_stretches():
+    with pytest.warns(UserWarning, match="Dropped 1 of 6 rows"):
+        dataset = Dataset(X, [0, 0, None, 0, 1, 1], episodes="stretches", drop_missing="rows")
+    assert dataset.episodes.tolist() == [0, 0, 2, 3, 3]
+    assert str(dataset.classes) == "[0 1]"

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import squareform
 
@@ -13,6 +14,25 @@ def test_a_saved_frame_is_read_back_whatever_the_order_and_case_of_its_columns(t
     frame = RDM(MATRIX, ["NA", "b", "run"]).to_frame()
     frame[["run", "NA", "b"]].to_csv(tmp_path / "it.csv", sep=";", header=["Run", "NA", "B"])
     assert load_rdms(tmp_path / "it.csv")["it"].to_frame().equals(frame)
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("index", [True, False])
+def test_a_frame_saved_by_pandas_keeps_whatever_names_were_saved(tmp_path, header, index):
+    names = ["1.1", "1.10", "n/a"]
+    pd.DataFrame(MATRIX, names, names).to_csv(tmp_path / "it.csv", header=header, index=index)
+    found = load_rdms(tmp_path / "it.csv")["it"]
+    assert np.array_equal(found, MATRIX)
+    assert getattr(found, "conditions", None) == (tuple(names) if header or index else None)
+
+
+def test_a_matrix_without_names_gets_none(tmp_path):
+    np.savetxt(tmp_path / "numpy.txt", MATRIX)
+    pd.DataFrame(MATRIX).to_csv(tmp_path / "pandas.csv")
+    for name in ("numpy.txt", "pandas.csv"):
+        [found] = load_rdms(tmp_path / name).values()
+        assert isinstance(found, np.ndarray)
+        assert np.array_equal(found, MATRIX)
 
 
 def test_an_archive_names_its_stacks_and_conditions(tmp_path):

@@ -98,3 +98,12 @@ def test_a_record_is_analysed_block_by_block(cli, tmp_path):
     rows = json.loads(cli("analyse", "sensitivity", *source, "--block", 1).out)["sensitivity"]
     assert [float(row["value"]) for row in rows] == anova_f(blocks[1]).values.tolist()
     assert {row["type"] for row in rows} == {"E", "I"}
+
+
+def test_dropped_rows_are_counted(analyse, tmp_path):
+    with (tmp_path / "data.csv").open("a") as file:
+        file.write("48," + "NA," * 12 + "left,0,0\n")
+    _, out, err = analyse("sensitivity", "--json", "--drop-missing", "rows")
+    assert "Dropped 1 of 49 rows" in err
+    values = [row["value"] for row in json.loads(out)["sensitivity"]]
+    np.testing.assert_allclose(values, f_classif(X, CUE)[0])

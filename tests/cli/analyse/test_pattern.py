@@ -21,7 +21,11 @@ def pattern(cli, tmp_path):
     table.assign(label=LABELS, run=RUNS, w=WEIGHTS).to_csv(tmp_path / "data.csv", index=False)
 
     def run(suffix, *options):
-        own = ["--features", "X", "--coordinates", "ijk"] if suffix == "npz" else []
+        own = (
+            ["--features", "X", "--coordinates", "ijk"]
+            if suffix == "npz"
+            else ["--features", "a*,b*,c"]
+        )
         path = tmp_path / f"data.{suffix}"
         return cli("analyse", "pattern", path, "--label", "label", "--group", "run", *own, *options)
 

@@ -56,7 +56,7 @@ def test_without_a_model_it_gives_the_mean_rdm_and_draws_it(cli, rdms, tmp_path)
         ("ann.csv", "--rdms"),
         ("ann.csv ./ann.csv --label image", "given twice"),
         ("ann.csv --label image --model animal", "Did you mean 'Animate'"),
-        ("both.csv --label image --model who", "one value in each condition"),
+        ("both.csv --label image --features v* --model who", "one value in each condition"),
         ("ready.npz --rdms --model animate", "as a file"),
         ("ready.npz --rdms --label image", "applies to trials"),
     ],

@@ -1,10 +1,18 @@
 """Turning what a user passes into plain arrays, or saying why it cannot be done."""
 
+import re
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brainlesslab._core.types import Array, FloatArray
+from brainlesslab._core.types import Array, BoolArray, FloatArray
 from brainlesslab.errors import DataError
+
+NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+TRUTH = {"false": "0", "true": "1"}
+NO_NAME = ("", "n/a", "N/A", "#N/A", "<NA>", "NaN")
+# These mark a gap among numbers only: as a name, NA may be noradrenaline and nan a syllable.
+NO_NUMBER = (*NO_NAME, "NA", "na", "nan", "NAN", "NULL", "null")
 
 
 def real_array(name: str, values: ArrayLike) -> FloatArray:
@@ -19,7 +27,9 @@ def real_array(name: str, values: ArrayLike) -> FloatArray:
         raise DataError(f"{name} must be a dense array of real numbers: {error}.") from None
 
 
-def require_finite(name: str, values: FloatArray, columns: Array | None = None) -> None:
+def require_finite(
+    name: str, values: FloatArray, columns: Array | None = None, fix: str = "Drop or fill them."
+) -> None:
     with np.errstate(over="ignore", invalid="ignore"):
         if np.isfinite(values.sum()) or not (bad := ~np.isfinite(values)).any():
             return
@@ -29,7 +39,7 @@ def require_finite(name: str, values: FloatArray, columns: Array | None = None) 
         place = f"in row {first[0]} (counting from 0), column {columns[first[1]]}"
     raise DataError(
         f"{name} must be finite, but has {np.count_nonzero(bad):,} NaN or infinite values, the "
-        f"first {place}. Drop or fill them."
+        f"first {place}. {fix}"
     )
 
 
@@ -57,9 +67,25 @@ def _is_nothing(item: object) -> bool:
     return item is None or (not isinstance(item, str) and str(item) in ("nan", "<NA>", "NaT"))
 
 
+def without_placeholders(values: Array) -> Array:
+    """`values` with "" for each text, such as "n/a", that stands for a missing value."""
+    if values.dtype.kind != "U":
+        return values
+    distinct = set(values.ravel().tolist())
+    rest = distinct.difference(NO_NUMBER)
+    numeric = all(NUMBER.fullmatch(x.replace(",", ".")) or x.casefold() in TRUTH for x in rest)
+    marks = distinct.intersection(NO_NUMBER if numeric else NO_NAME)
+    return np.where(np.isin(values, list(marks)), "", values) if marks else values
+
+
+def is_missing(values: Array) -> BoolArray:
+    absent = values == "" if values.dtype.kind == "U" else values != values
+    return np.asarray(absent.reshape(len(values), -1).any(axis=1))
+
+
 def one_each(name: str, values: ArrayLike, length: int, of: str = "rows") -> Array:
     array = plain_values(name, values)
-    if array.shape not in ((length,), (length, 1)):
+    if array.shape not in ((length,), (length, 1), (1, length)):
         raise DataError(
             f"{name} has shape {array.shape}, but features has {length:,} {of}. The lengths must "
             "match: give one value for each."

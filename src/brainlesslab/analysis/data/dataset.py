@@ -12,18 +12,37 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, BoolArray, FloatArray, IntArray
-from brainlesslab.analysis.data.columns import (
-    finite_array,
-    one_each,
-    plain_values,
-    real_array,
-    require_finite,
+from brainlesslab.analysis.data.alignment import positions
+from brainlesslab.analysis.data.arguments import (
+    KINDS,
+    adjacency_matrix,
+    codes,
+    complete_column,
+    feature_parts,
+    named_episodes,
+    of_kind,
+    one_label_each,
+    row_parts,
 )
+from brainlesslab.analysis.data.columns import is_missing, real_array, require_finite
+from brainlesslab.analysis.data.names import note
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError, DataError, listed, unknown_name
 
-KINDS = ("classes", "continuous")
-EPISODE_RULES = ("stretches", "independent")
+__all__ = [
+    "KINDS",
+    "MAX_CLASSES",
+    "Dataset",
+    "codes",
+    "complete_column",
+    "is_missing",
+    "labelled",
+    "one_label_each",
+    "positions",
+]
+
+DROPPABLE = ("rows", "features")
+DROP_FIX = 'Fill them in, or drop NaN with drop_missing="rows" or "features" (--drop-missing).'
 MAX_CLASSES = 4096
 
 
@@ -31,20 +50,26 @@ MAX_CLASSES = 4096
 class Dataset(Tabular):
     """A recording to analyse: one row per sample, one column per feature.
 
+    pandas objects are matched by index to the rows or columns of a DataFrame of features.
+    `drop_missing` leaves out the "rows" that lack a feature, label, group or episode, or the
+    "features" that have a NaN, and says how many.
+
     Attributes:
         features: (rows, features), finite. A float64 array is not copied.
-        labels: (rows,), or (rows, outputs) when continuous. NaN or "" marks a missing one.
+        labels: (rows,), or (rows, outputs) when continuous. NaN, "" or "n/a" is a missing one.
         groups: (rows,) runs, sessions or subjects, which never lie on both sides of a split.
         episodes: (rows,) codes of the rows that share one event, such as the bins of a trial.
             Pass a name per row, "stretches" to make each stretch of one label an episode, or
             "independent" to declare that every row is its own.
-        kind: "classes" or "continuous". Needed for whole numbers with more than two values.
+        kind: "classes" or "continuous". Needed for numbers with more than two values, if they are
+            whole or a few that repeat.
         feature_ids: (features,) names; 0, 1, 2... by default.
         coordinates: (features, dimensions)
         adjacency: (features, features), dense or SciPy sparse; or a function that gives it when
             it is first wanted.
         unit_types: (features,), such as "E" and "I".
-        variables: other columns by name, each (rows,).
+        variables: other columns by name, each (rows,). Pass a mapping or a DataFrame.
+        row_names: the pandas index that the rows came with, if any.
     """
 
     features: FloatArray
@@ -57,6 +82,7 @@ class Dataset(Tabular):
     _adjacency: Any
     unit_types: Array | None
     variables: Mapping[str, Array]
+    row_names: Any
 
     def __init__(
         self,
@@ -71,6 +97,7 @@ class Dataset(Tabular):
         adjacency: Any = None,
         unit_types: ArrayLike | None = None,
         variables: Mapping[str, ArrayLike] | None = None,
+        drop_missing: str | None = None,
     ) -> None:
         x = real_array("features", features)
         if x.ndim != 2 or not x.size:
@@ -78,32 +105,19 @@ class Dataset(Tabular):
                 f"features has shape {x.shape}, but must be (rows, features) with at least one of "
                 "each. Give one row per sample."
             )
-        rows, count = x.shape
-        if feature_ids is None:
-            feature_ids = getattr(features, "columns", np.arange(count))
-        ids = one_each("feature_ids", feature_ids, count, "columns")
-        require_finite("features", x, ids)
-        y, kind = _labels(labels, rows, kind)
-        by = None if groups is None else complete_column("groups", groups, rows)
-        self.__attrs_init__(
-            features=x,
-            labels=y,
-            groups=by,
-            episodes=None if episodes is None else _episodes(episodes, y, by),
-            kind=kind,
-            feature_ids=ids,
-            coordinates=None if coordinates is None else _coordinates(coordinates, count),
-            adjacency=adjacency
-            if adjacency is None or callable(adjacency)
-            else _adjacency(adjacency, count),
-            unit_types=(
-                None if unit_types is None else one_each("unit_types", unit_types, count, "columns")
-            ),
-            variables={
-                name: one_each(f"variable {name!r}", values, rows)
-                for name, values in (variables or {}).items()
-            },
+        parts = row_parts(features, len(x), labels, groups, episodes, variables)
+        parts |= feature_parts(
+            features, x.shape[1], feature_ids, coordinates, adjacency, unit_types
         )
+        self.__attrs_init__(features=x, kind="", **parts)
+        kept = self if drop_missing is None else _without_gaps(self, drop_missing)
+        require_finite("features", kept.features, kept.feature_ids, DROP_FIX)
+        y, kind = of_kind(kept.labels, kind)
+        by = None if groups is None else complete_column("groups", kept.groups, len(y))
+        events = kept.episodes
+        if events is not None and not isinstance(episodes, str):
+            events = named_episodes(events, y, by)
+        self.__attrs_init__(**kept.replaced(labels=y, kind=kind, episodes=events)._parts())
 
     def __len__(self) -> int:
         return len(self.features)
@@ -118,12 +132,18 @@ class Dataset(Tabular):
         if not callable(self._adjacency):
             return self._adjacency
         matrix = self._adjacency()
-        return None if matrix is None else _adjacency(matrix, len(self.feature_ids))
+        return None if matrix is None else adjacency_matrix(matrix, len(self.feature_ids))
 
     @cached_property
     def classes(self) -> Array:
         """The distinct labels, sorted."""
         return np.unique(self.labels[~self.missing])
+
+    @property
+    def feature_names(self) -> Array | None:
+        """`feature_ids`, unless they only count the features."""
+        ids = self.feature_ids
+        return None if np.array_equal(ids, np.arange(len(ids))) else ids
 
     @property
     def feature_note(self) -> str:
@@ -137,7 +157,8 @@ class Dataset(Tabular):
         if len(absent := np.flatnonzero(self.missing)):
             raise DataError(
                 f"{len(absent):,} of {len(self):,} labels are missing (rows {listed(absent)}, "
-                "counting from 0). Fill them in, or drop them: dataset.rows(~dataset.missing)."
+                "counting from 0). Fill them in, or drop them: dataset.rows(~dataset.missing), or "
+                "--drop-missing rows on the command line."
             )
         if self.kind == "classes" and len(self.classes) > MAX_CLASSES:
             raise BudgetError(
@@ -160,18 +181,19 @@ class Dataset(Tabular):
 
     def rows(self, index: ArrayLike | slice) -> Dataset:
         """The rows chosen by a mask, positions or a slice."""
-        keep = positions("rows", index, len(self))
+        keep = positions("rows", index, len(self), self.row_names)
         return self.replaced(
             features=self.features[keep],
             labels=self.labels[keep],
             groups=None if self.groups is None else self.groups[keep],
             episodes=None if self.episodes is None else self.episodes[keep],
             variables={name: values[keep] for name, values in self.variables.items()},
+            row_names=None if self.row_names is None else self.row_names[keep],
         )
 
     def columns(self, index: ArrayLike | slice) -> Dataset:
         """The features chosen by a mask, positions or a slice."""
-        keep = positions("columns", index, self.features.shape[1])
+        keep = positions("columns", index, self.features.shape[1], self.feature_names)
         return self.replaced(
             features=self.features.take(keep, axis=1),
             feature_ids=self.feature_ids[keep],
@@ -185,9 +207,13 @@ class Dataset(Tabular):
     def replaced(self, **changes: Any) -> Dataset:
         """A copy with other values for some attributes, which are taken as they are, unchecked."""
         changed = object.__new__(Dataset)
-        own = {field.alias: getattr(self, field.name) for field in attrs.fields(Dataset)}
-        changed.__attrs_init__(**own | changes)
+        if len(changes.get("features", self)) != len(self):
+            changes.setdefault("row_names", None)
+        changed.__attrs_init__(**self._parts() | changes)
         return changed
+
+    def _parts(self) -> dict[str, Any]:
+        return {field.alias: getattr(self, field.name) for field in attrs.fields(Dataset)}
 
     def tables(self) -> list[Table]:
         row = {
@@ -209,123 +235,27 @@ def labelled(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def codes(*columns: Array) -> IntArray:
-    """0, 1, 2... for each distinct combination of the columns' values, in sorted order."""
-    combined = np.zeros(len(columns[0]), dtype=np.int64)
-    for column in columns:
-        distinct, code = np.unique(column, axis=0 if column.ndim > 1 else None, return_inverse=True)
-        combined = np.unique(combined * len(distinct) + code.ravel(), return_inverse=True)[1]
-    return combined
-
-
-def one_label_each(owners: Array, labels: Array) -> bool:
-    """Whether the rows of each owner, a group or an episode, all share a label."""
-    return bool(codes(owners, labels).max() == codes(owners).max())
-
-
-def is_missing(values: Array) -> BoolArray:
-    absent = values == "" if values.dtype.kind == "U" else values != values
-    return np.asarray(absent.reshape(len(values), -1).any(axis=1))
-
-
-def positions(name: str, index: ArrayLike | slice, length: int) -> IntArray:
-    """The positions that a mask, a list of positions or a slice chooses; at least one."""
-    try:
-        chosen = np.arange(length)[index if isinstance(index, slice) else np.asarray(index)]
-    except IndexError as error:
-        raise DataError(f"{name} must be a mask or positions among {length:,}: {error}.") from None
-    if chosen.ndim != 1 or not chosen.size:
-        raise DataError(f"{name} chooses nothing, but must be a mask or list that keeps something.")
-    return chosen
-
-
-def complete_column(name: str, values: ArrayLike, rows: int) -> Array:
-    column = one_each(name, values, rows)
-    if len(absent := np.flatnonzero(is_missing(column))):
-        raise DataError(
-            f"{name} is missing in rows {listed(absent)} (counting from 0). Fill it in."
-        )
-    return column
-
-
-def _labels(labels: ArrayLike, rows: int, kind: str | None) -> tuple[Array, str]:
-    y = plain_values("labels", labels)
-    several = y.ndim == 2 and len(y) == rows and y.shape[1] > 1
-    if not several:
-        y = one_each("labels", y, rows)
-    if y.dtype.kind == "f" and np.isinf(y).any():
-        raise DataError("labels has infinite values. Use NaN for a missing one.")
-    if kind is None:
-        kind = "continuous" if several else _evident_kind(y)
-    if checks.choice("kind", kind, KINDS) == "continuous":
-        return real_array("continuous labels", y), kind
-    if several:
-        raise DataError(f"labels has shape {y.shape}, but classes need one label per row.")
-    return y, kind
-
-
-def _evident_kind(labels: Array) -> str:
-    distinct = np.unique(labels[~is_missing(labels)])
-    if labels.dtype.kind not in "iuf" or len(distinct) <= 2:
-        return "classes"
-    if (distinct != distinct.round()).any():
-        return "continuous"
-    raise DataError(
-        f"the labels are whole numbers ({listed(distinct)}), which could name classes or measure "
-        'something. Pass kind="classes" or kind="continuous" (--kind on the command line).'
-    )
-
-
-def _episodes(episodes: ArrayLike, labels: Array, groups: Array | None) -> IntArray:
-    rows = len(labels)
-    group = np.zeros(rows, dtype=int) if groups is None else groups
-    if isinstance(episodes, str):
-        if checks.choice("episodes", episodes, EPISODE_RULES) == "independent":
-            return np.arange(rows)
-        order = np.argsort(group, kind="stable")
-        changes = np.diff(codes(group, labels)[order], prepend=-1) != 0
-        return np.asarray((np.cumsum(changes) - 1)[np.argsort(order)])
-    names = complete_column("episodes", episodes, rows)
-    within = codes(group, names)
-    known = ~is_missing(labels)
-    first = np.unique(within, return_index=True)[1][within]
-    differs = (labels != labels[first]).reshape(rows, -1).any(axis=1)
-    if len(mixed := np.flatnonzero(differs & known & known[first])):
-        raise DataError(
-            f"episode {names[mixed[0]]} has more than one label, but the rows of an episode must "
-            "share theirs. Give each event its own name, or pass these names as groups."
-        )
-    # Names that recur with other labels plainly restart in each group. Otherwise a name in two
-    # groups may be one event, which a split by group would cut in two.
-    if within.max() > codes(names).max() and one_label_each(names, labels):
-        raise DataError(
-            "an episode lies in more than one group, so splitting by group would leak it. If the "
-            'names restart in each group, make them distinct, or pass episodes="stretches".'
-        )
-    return within
-
-
-def _coordinates(coordinates: ArrayLike, count: int) -> FloatArray:
-    array = finite_array("coordinates", coordinates)
-    if array.ndim not in (1, 2) or len(array) != count or not array.size:
-        raise DataError(
-            f"coordinates has shape {array.shape}, but must have a row for each of {count:,} features."
-        )
-    return array.reshape(count, -1)
-
-
-def _adjacency(adjacency: Any, count: int) -> Any:
-    matrix = (
-        adjacency.tocsr() if hasattr(adjacency, "tocsr") else real_array("adjacency", adjacency)
-    )
-    if matrix.shape != (count, count):
-        raise DataError(
-            f"adjacency has shape {matrix.shape}, but must be {count:,} by {count:,}, a row and a "
-            "column for each feature."
-        )
-    return matrix
+def _without_gaps(dataset: Dataset, what: str) -> Dataset:
+    name = checks.choice("drop_missing", what, DROPPABLE)
+    if name == "rows":
+        columns = (dataset.features, dataset.labels, dataset.groups, dataset.episodes)
+        lacking = np.any([is_missing(each) for each in columns if each is not None], axis=0)
+    else:
+        lacking = is_missing(dataset.features.T)
+    if lacking.all():
+        raise DataError(f"all {len(lacking):,} {name} have missing values. Fill some in.")
+    if lacking.any():
+        which = "" if name == "rows" else f": {listed(dataset.feature_ids[lacking])}"
+        note(f"Dropped {lacking.sum():,} of {len(lacking):,} {name} for missing values{which}.")
+    if name == "features":
+        return dataset.columns(~lacking)
+    kept = dataset.rows(~lacking)
+    y = kept.labels
+    # NaN had made floats of whole numbers, and class 1 must not be named 1.0 in this file alone.
+    whole = y.dtype.kind == "f" and (y == y.round()).all() and np.abs(y).max() < 2**53
+    return kept.replaced(labels=y.astype(np.int64)) if whole else kept
 
 
 def _among(adjacency: Any, keep: IntArray) -> Any:
     matrix = adjacency() if callable(adjacency) else adjacency
-    return None if matrix is None else _adjacency(matrix, matrix.shape[0])[keep][:, keep]
+    return None if matrix is None else adjacency_matrix(matrix, matrix.shape[0])[keep][:, keep]

@@ -10,7 +10,8 @@ import numpy as np
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array
-from brainlesslab.analysis.data.dataset import EPISODE_RULES, Dataset
+from brainlesslab.analysis.data.arguments import EPISODE_RULES
+from brainlesslab.analysis.data.dataset import Dataset
 from brainlesslab.analysis.data.names import matching, only
 from brainlesslab.errors import BudgetError, DataError, SpecError, listed, unknown_name
 
@@ -30,6 +31,7 @@ def load_dataset(
     variables: str | Sequence[str] = (),
     coordinates: str | None = None,
     bins: slice | None = None,
+    drop_missing: str | None = None,
     decimal: str = ".",
     skip_rows: int = 0,
     encoding: str = "utf-8",
@@ -40,14 +42,16 @@ def load_dataset(
         label: the column or array to decode; several for a continuous outcome with several parts.
             It is also kept as a variable, under its own name.
         group: the one that names runs, sessions or subjects.
-        features: column names or patterns such as "unit_*", by default every other column; or the
-            array's name, by default "features", "X" or the only matrix with a row per label.
+        features: column names or patterns such as "unit_*", needed unless the columns with no other
+            role are one numbered family; or the array's name,
+            by default "features", "X" or the only matrix with a row per label.
         episodes: the one that names episodes, or "stretches" or "independent"; see `Dataset`.
         kind: "classes" or "continuous".
         classes: keep only the rows with these labels.
         variables: columns that are neither label nor features, to keep in `Dataset.variables`.
         coordinates: the array of feature coordinates in an .npz.
         bins: for a (rows, features, bins) array in an .npz, the bins to sum.
+        drop_missing: leave out the "rows" or the "features" with missing cells, and say how many.
         decimal, skip_rows, encoding: a table's decimal mark, lines above its header, and encoding.
     """
     path = Path(path)
@@ -67,15 +71,19 @@ def load_dataset(
         )
     else:
         from brainlesslab.analysis.data.text_tables import TextTable
+        from brainlesslab.analysis.data.trial_tables import dataset_parts
 
-        _require_size(path, path.stat().st_size)
-        table = TextTable(path, labels[0], decimal, skip_rows, encoding)
-        parts = table.parts(labels, roles, chosen, _names("variables", variables), kind)
+        require_size(path, path.stat().st_size)
+        table = TextTable(path, decimal, skip_rows, encoding)
+        others = _names("variables", variables)
+        parts = dataset_parts(table, labels, roles, chosen, others, kind, drop_missing)
     if episodes in EPISODE_RULES:
         parts["episodes"] = episodes
     if classes is not None and kind == "continuous":
         raise SpecError('classes chooses among class labels, but kind is "continuous". Drop one.')
-    dataset = Dataset(**parts, kind=kind if classes is None else "classes")
+    dataset = Dataset(
+        **parts, kind=kind if classes is None else "classes", drop_missing=drop_missing
+    )
     return dataset if classes is None else with_classes(dataset, classes)
 
 
@@ -94,7 +102,7 @@ def read_arrays(path: Path) -> dict[str, Array]:
     """Every array in an .npz file. Nothing is unpickled."""
     try:
         with zipfile.ZipFile(path) as archive:
-            _require_size(path, sum(member.file_size for member in archive.infolist()))
+            require_size(path, sum(member.file_size for member in archive.infolist()))
         with np.load(path, allow_pickle=False) as arrays:
             return {name: np.asarray(arrays[name]) for name in arrays}
     except BudgetError:
@@ -121,7 +129,7 @@ def _names(option: str, names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
-def _require_size(path: Path, size: int) -> None:
+def require_size(path: Path, size: int) -> None:
     if size > MAX_BYTES:
         raise BudgetError(
             f"{path.name} holds {size / 2**30:,.0f} GiB, but the limit is {MAX_BYTES // 2**30} GiB. "
@@ -139,18 +147,28 @@ def _from_arrays(
     keys = {role: role for role in ("groups", "episodes", *FEATURE_KEYS) if role in arrays}
     keys |= {role: only("array", name, arrays) for role, name in roles.items()}
     label_keys = [key for name in labels for key in matching("array", name, arrays)]
-    outcomes = [np.atleast_1d(arrays[key]) for key in label_keys]
+    outcomes = [_flat(arrays[key]) for key in label_keys]
     rows = len(outcomes[0])
     if any(len(outcome) != rows for outcome in outcomes):
         raise DataError(f"the label arrays {listed(label_keys)} must all have the same length.")
     free = {key: array for key, array in arrays.items() if key not in (*label_keys, *keys.values())}
     key = _feature_key(free, rows, features)
-    named = {name: arrays[name].squeeze() for name in label_keys}
+    features_array = _summed(key, free.pop(key), bins)
+    named = {name: _flat(arrays[name]) for name in (*label_keys, *free)}
     return {role: arrays[name] for role, name in keys.items()} | {
-        "features": _summed(key, free.pop(key), bins),
+        "features": features_array,
         "labels": outcomes[0] if len(outcomes) == 1 else np.column_stack(outcomes),
-        "variables": {name: each for name, each in (named | free).items() if each.shape == (rows,)},
+        "variables": {name: each for name, each in named.items() if each.shape == (rows,)},
     }
+
+
+def _flat(array: Array) -> Array:
+    """A row or column vector, as MATLAB saves them, in one dimension."""
+    return (
+        array.ravel()
+        if array.ndim < 2 or array.shape in ((1, array.size), (array.size, 1))
+        else array
+    )
 
 
 def _feature_key(free: dict[str, Array], rows: int, features: list[str] | None) -> str:
@@ -159,7 +177,9 @@ def _feature_key(free: dict[str, Array], rows: int, features: list[str] | None) 
             raise checks.refusal("features", features, "the name of one array, for an .npz")
         return only("feature array", features[0], free)
     usual: list[str] = [key for key in ("features", "X") if key in free]
-    fitting = usual or [key for key, array in free.items() if array.ndim > 1 and len(array) == rows]
+    fitting = usual or [
+        key for key, array in free.items() if _flat(array).ndim > 1 and len(array) == rows
+    ]
     if len(fitting) != 1:
         shapes = listed(f"{key} {array.shape}" for key, array in free.items()) or "none"
         raise DataError(

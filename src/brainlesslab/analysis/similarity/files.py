@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from brainlesslab import checks
 from brainlesslab._core.types import Array
-from brainlesslab.analysis.data.files import load_dataset, read_arrays
+from brainlesslab.analysis.data.files import read_arrays, require_size
 from brainlesslab.analysis.data.names import only
 from brainlesslab.analysis.similarity.matrices import RDM, condensed, square
 from brainlesslab.errors import DataError, listed
@@ -19,7 +20,8 @@ def load_rdms(
 ) -> dict[str, ArrayLike]:
     """The RDMs in a file, by name.
 
-    A .csv or .tsv file holds one: a column "condition", and a column for each condition. It takes
+    A .csv or .tsv file holds one square matrix. The conditions may be named by a header, by the
+    first column (or one called "condition"), by both or not at all. It takes
     `decimal`, `skip_rows` and `encoding`, as `load_dataset` does.
 
     In an .npz, `array` names one RDM or a stack of them, square or condensed; by default every
@@ -63,9 +65,40 @@ def _members(key: str, arrays: dict[str, Array]) -> dict[str, Array]:
     return dict(zip(map(str, names), values, strict=True))
 
 
-def _from_table(path: Path, options: dict[str, Any]) -> RDM:
-    table = load_dataset(path, label="condition", features="*", kind="classes", **options)
-    rows, columns = table.labels.astype(str).tolist(), table.feature_ids.tolist()
+def _from_table(path: Path, options: dict[str, Any]) -> ArrayLike:
+    from brainlesslab.analysis.data.text_tables import TextTable
+
+    checks.choice("file type", path.suffix.lower(), (".npz", ".csv", ".tsv", ".txt"))
+    require_size(path, path.stat().st_size)
+    table = TextTable(path, **options)
+    cells = table.read(with_header=True)
+    cells = cells.loc[:, (cells != "").any()].rename(columns=lambda place: place + 1)
+    top = cells.iloc[0]
+    key = (top.str.casefold() == "condition").idxmax()  # or else the first column
+    # A bare matrix is square and starts with a number. Names add a row, a column or both.
+    height, width = cells.shape
+    named_both = height == width and np.isnan(table.numbers([top[key]])[0])
+    named_rows = named_both or (width == height + 1 and np.isnan(table.numbers(cells[key])).any())
+    named_columns = named_both or height == width + 1
+    if height != width and not (named_rows or named_columns):
+        raise DataError(
+            f"{path.name} has {height:,} rows and {width:,} columns, but an RDM must be square. "
+            + table.title_fix
+        )
+    body = cells.iloc[1:] if named_columns else cells
+    numbers = body.drop(columns=key) if named_rows else body
+    matrix = table.matrix(numbers, "Give every distance, in both triangles.")
+    rows = body[key].tolist() if named_rows else None
+    columns = top[numbers.columns].tolist() if named_columns else None
+    if rows and columns:
+        matrix = matrix[:, _column_order(path, rows, columns)]
+    pairs, names = condensed(path.name, matrix), rows or columns
+    # pandas numbers the rows and columns of a matrix that has no names.
+    counted = names == [str(i) for i in range(len(matrix))] and top[key] in ("", "0")
+    return square(pairs) if names is None or counted else RDM(pairs, names)
+
+
+def _column_order(path: Path, rows: list[str], columns: list[str]) -> list[int]:
     exact = {name: place for place, name in enumerate(columns)}
     any_case = {name.casefold(): place for name, place in exact.items()}
     places = [exact.get(name, any_case.get(name.casefold(), -1)) for name in rows]
@@ -75,4 +108,4 @@ def _from_table(path: Path, options: dict[str, Any]) -> RDM:
             f"the rows and columns of {path.name} must name the same conditions, once each and "
             f"spelt alike, but they differ in {odd}."
         )
-    return RDM(condensed(path.name, table.features[:, places]), rows)
+    return places

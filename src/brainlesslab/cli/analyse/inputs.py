@@ -42,6 +42,9 @@ Classes = Annotated[str | None, option("Keep only these classes, such as face,ho
 Variables = Annotated[str | None, option("Columns that are neither label nor features.", "NAMES")]
 Coordinates = Annotated[str | None, option("The array of feature coordinates in an .npz.")]
 Bins = Annotated[str | None, option("Bins to sum in a 3-D array, such as 12:20.", "START:STOP")]
+DropMissing = Annotated[
+    str | None, option("Leave out the 'rows' or 'features' with missing cells.", "WHAT")
+]
 Decimal = Annotated[str | None, option("A table's decimal mark; a point by default.", "MARK")]
 SkipRows = Annotated[int | None, option("Lines above a table's header.", "N")]
 Encoding = Annotated[str | None, option("A table's encoding; UTF-8 by default.")]
@@ -63,6 +66,7 @@ def read_datasets(
     variables: Variables = None,
     coordinates: Coordinates = None,
     bins: Bins = None,
+    drop_missing: DropMissing = None,
     decimal: Decimal = None,
     skip_rows: SkipRows = None,
     encoding: Encoding = None,
@@ -81,6 +85,7 @@ def read_datasets(
         variables=_split(variables),
         coordinates=coordinates,
         bins=_slice(bins),
+        drop_missing=drop_missing,
         decimal=decimal,
         skip_rows=skip_rows,
         encoding=encoding,
@@ -97,7 +102,7 @@ def read_datasets(
         warnings.simplefilter("always", UserWarning)
         dataset = load_dataset(path, label=label.split(","), classes=wanted, **of_file)
     for note in notes:
-        say(f"Note: {note.message}")
+        say(f"Note on {path.name}: {note.message}")
     return {path.name: dataset}
 
 
