@@ -86,6 +86,7 @@ def test_a_table_saved_another_way_gives_the_same_dataset(load, text, options):
         (CLEAN, {"classes": ["lift"]}, "Did you mean 'left'"),
         (CLEAN, {"saved_as": "utf-16"}, "--encoding"),
         (CLEAN, {"encoding": "klingon"}, "encoding is .*'klingon'"),
+        ("cue,run,u1\n" + "0.5,1,2\n" * 6 + "3,6,12\n", {}, "line 8.*total of the others"),
         ("", {}, "is empty"),
         ("cue,run,u1\n", {}, "no rows"),
         ("cue,run\nx,1\n", {}, "no feature columns"),

@@ -47,11 +47,13 @@ def test_an_archive_names_its_stacks_and_conditions(tmp_path):
 
 def test_files_that_are_not_rdms_are_refused(tmp_path):
     (tmp_path / "a.csv").write_text("condition,a,b\na,0,1\nc,1,0\n")
+    (tmp_path / "d.csv").write_text("NaN,1.5,0.5\n1.5,0,2\n0.5,2,0\n")
     np.savez(tmp_path / "b.npz", sessions=np.ones((4, 2, 6)))
     for name, message in {
         "a.csv": "'b', 'c'",
         "b.npz": "sessions first",
         "c.npz": "no file",
+        "d.csv": "line 1.*holds distances",
     }.items():
         with pytest.raises(DataError, match=message):
             load_rdms(tmp_path / name)

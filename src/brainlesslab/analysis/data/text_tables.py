@@ -131,7 +131,7 @@ class TextTable:
         if self.decimal == "." and COMMA_NUMBER.fullmatch(value):
             fix = 'If its comma is a decimal mark, pass decimal="," (--decimal ,).'
         fault = "has no value" if value in NO_NUMBER else f"holds {value!r}, not a finite number"
-        return DataError(f"line {line} of {self.path.name}, column {column.name!r}, {fault}. {fix}")
+        return DataError(f"line {line} of {self.path.name}, column '{column.name}', {fault}. {fix}")
 
     def misfit(self, cause: str) -> DataError:
         return DataError(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from brainlesslab._core.types import Array
+from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.analysis.data.columns import without_placeholders
 from brainlesslab.analysis.data.names import all_matching, families, note, one_family, only
 from brainlesslab.analysis.data.text_tables import COMMA_NUMBER, TextTable
@@ -47,12 +47,7 @@ def dataset_parts(
 
     gaps = drop_missing is not None
     x = table.matrix(frame[chosen], FEATURE_FIX, gaps=gaps)
-    # Joined files repeat their header, and one of plain numbers would pass for a sample.
-    again = frame[outcomes[0]] == outcomes[0]
-    if again.any() and (x[again] == table.numbers(chosen)).all(axis=1).any():
-        raise DataError(
-            f"line {again.idxmax()} of {table.path.name} repeats the header. Remove it."
-        )
+    _refuse_false_samples(table, x, chosen, frame[outcomes[0]])
     kind = "continuous" if len(outcomes) > 1 else kind
     y = [_labels(table, frame[name], kind) for name in outcomes]
     others = frame.columns.difference([*chosen, *outcomes, *keys.values()], sort=False)
@@ -88,6 +83,19 @@ def _named_columns(table: TextTable, numeric: set[str]) -> pd.DataFrame:
         if len(lines):
             note("The first column has no name, so it is taken for a row index and not a feature.")
     return frame.loc[:, frame.columns != ""]
+
+
+def _refuse_false_samples(
+    table: TextTable, x: FloatArray, features: list[str], label: pd.Series
+) -> None:
+    """Refuse the two kinds of row that are all numbers and yet no sample."""
+    name = table.path.name
+    again = label == label.name  # joined files repeat their header
+    if again.any() and (x[again] == table.numbers(features)).all(axis=1).any():
+        raise DataError(f"line {again.idxmax()} of {name} repeats the header. Remove it.")
+    # A few small counts may add up to the last row by chance.
+    if np.allclose(x[-1], x[:-1].sum(axis=0), atol=0) and np.count_nonzero(x, axis=0).max() > 5:
+        raise DataError(f"line {label.index[-1]} of {name} is the total of the others. Remove it.")
 
 
 def _text(column: pd.Series) -> pd.Series:

@@ -73,24 +73,31 @@ def _from_table(path: Path, options: dict[str, Any]) -> ArrayLike:
     table = TextTable(path, **options)
     cells = table.read(with_header=True)
     cells = cells.loc[:, (cells != "").any()].rename(columns=lambda place: place + 1)
-    top = cells.iloc[0]
-    key = (top.str.casefold() == "condition").idxmax()  # or else the first column
+    top = cells.iloc[0].str.normalize("NFC")
+    # The rows' names are under "condition", or else under nothing, or else first.
+    key = (2 * (top.str.casefold() == "condition") + (top == "")).idxmax()
     # A bare matrix is square and starts with a number. Names add a row, a column or both.
     height, width = cells.shape
     named_both = height == width and np.isnan(table.numbers([top[key]])[0])
     named_rows = named_both or (width == height + 1 and np.isnan(table.numbers(cells[key])).any())
     named_columns = named_both or height == width + 1
-    if height != width and not (named_rows or named_columns):
+    if (height != width and not (named_rows or named_columns)) or (top == "").sum() > 1:
         raise DataError(
-            f"{path.name} has {height:,} rows and {width:,} columns, but an RDM must be square. "
-            + table.title_fix
+            f"{path.name} has {height:,} rows and {width:,} columns, but an RDM must be square, "
+            "with a full first row. " + table.title_fix
         )
     body = cells.iloc[1:] if named_columns else cells
     numbers = body.drop(columns=key) if named_rows else body
-    matrix = table.matrix(numbers, "Give every distance, in both triangles.")
-    rows = body[key].tolist() if named_rows else None
+    matrix = table.matrix(numbers, f"Give every distance, in both triangles. {table.title_fix}")
+    rows = body[key].str.normalize("NFC").tolist() if named_rows else None
     columns = top[numbers.columns].tolist() if named_columns else None
     if rows and columns:
+        # Numbers that name conditions are whole or in order; distances are neither.
+        values = table.numbers(columns)
+        distances = np.isfinite(values).all() and (values % 1).any() and (np.diff(values) < 0).any()
+        if distances and top[key].casefold() != "condition":
+            fix = 'Write 0 there if the line holds distances, or "condition" if it holds names.'
+            raise table.bad_cell(cells[key], table.header_line, fix)
         matrix = matrix[:, _column_order(path, rows, columns)]
     pairs, names = condensed(path.name, matrix), rows or columns
     # pandas numbers the rows and columns of a matrix that has no names.
