@@ -1,13 +1,22 @@
 import itertools
+from types import SimpleNamespace
 
+import attrs
 import numpy as np
 import pytest
 from builders import SMALL, by_hand, coins, composition, make_plan
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import brainlesslab as bl
+from brainlesslab.analysis.decoding.labels import coded_labels
 from brainlesslab.analysis.stats.intervals import BlockScores, sign_flip_p, student_interval
+from brainlesslab.audit.audit_blocks import _dependence
+from brainlesslab.audit.findings import _answers_ignore_label
+from brainlesslab.audit.observed import Split
 from brainlesslab.recording.native import summary_row
+from brainlesslab.report.methods import methods
 from brainlesslab.simulate.resolve import ResolvedTarget
 
 
@@ -16,17 +25,55 @@ def coverage(intervals, truth):
 
 
 @pytest.mark.parametrize("blocks", [3, 8])
-def test_intervals_are_students_and_cover_ordinary_blocks(blocks):
-    samples = np.random.default_rng(0).normal(0.7, 0.03, (1500, blocks))
-    expected = stats.ttest_1samp(samples[0], 0).confidence_interval()
-    assert BlockScores(samples[0]).interval() == pytest.approx(tuple(expected))
-    assert coverage([BlockScores(each).interval() for each in samples], 0.7) == pytest.approx(
-        0.95, abs=0.015
+def test_intervals_cover_ordinary_blocks(blocks):
+    samples = [
+        BlockScores(each) for each in np.random.default_rng(0).normal(0.7, 0.1, (600, blocks))
+    ]
+    assert coverage([each.interval() for each in samples], 0.7) >= 0.95
+    reference = BlockScores(np.full(blocks, 0.6))
+    assert coverage([each.difference_interval(reference) for each in samples], 0.1) >= 0.95
+
+
+def test_many_ordinary_blocks_give_students_interval():
+    values = np.random.default_rng(0).normal(0.7, 0.1, 30)
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert BlockScores(values, nothing=0.5).interval() == pytest.approx(tuple(expected))
+
+
+@pytest.mark.parametrize("successes", [0, 8])
+def test_identical_deterministic_blocks_give_clopper_and_pearsons_interval(successes):
+    expected = 0.5 + np.array(stats.binomtest(successes, 8).proportion_ci()) / 2
+    scores = BlockScores(np.full(8, 0.5 + successes / 16), nothing=0.5, repeated=1)
+    assert scores.interval() == pytest.approx(expected)
+
+
+@given(
+    st.lists(st.sampled_from([0.5, 0.996, 1]) | st.floats(0.4, 1), min_size=7, max_size=7),
+    st.floats(0, 1),
+    st.booleans(),
+)
+def test_an_interval_holds_its_mean_and_barely_moves_when_a_block_becomes_perfect(
+    others, repeated, single_trials
+):
+    nearly, perfect = (
+        BlockScores(np.array([last, *others]), (0, 1), 0.5, repeated, single_trials)
+        for last in (0.996, 1)
     )
-    assert coverage(
-        [BlockScores(each).difference_interval(BlockScores(0.6 + 0 * each)) for each in samples],
-        0.1,
-    ) == pytest.approx(0.95, abs=0.015)
+    low, high = perfect.interval()
+    assert low <= perfect.values.mean() <= high
+    assert nearly.interval() == pytest.approx((low, high), abs=0.01)
+    reference = BlockScores(np.linspace(0.6, 0.9, 8), nothing=0.5)
+    gain = perfect.difference_interval(reference)
+    assert nearly.difference_interval(reference) == pytest.approx(gain, abs=0.01)
+    assert reference.difference_interval(perfect) == pytest.approx((-gain[1], -gain[0]))
+
+
+def test_a_rare_failure_among_nearly_perfect_networks_is_covered():
+    def interval(values):
+        return BlockScores(values, nothing=0.5).interval()
+
+    assert exact_coverage(interval, [0.7, 0.996], [0.04, 0.96], 8) >= 0.95
+    assert interval(np.r_[1, [0.974] * 7])[0] > 0.9
 
 
 def paired(first, second):
@@ -49,7 +96,9 @@ def exact_coverage(interval, outcomes, chances, blocks):
 def test_intervals_cover_all_or_nothing_blocks(blocks, share):
     chances = [1 - share, share]
     assert (
-        exact_coverage(lambda s: BlockScores(s, nothing=0.5).interval(), [0.5, 1], chances, blocks)
+        exact_coverage(
+            lambda s: BlockScores(s, nothing=0.5, repeated=1).interval(), [0.5, 1], chances, blocks
+        )
         >= 0.95
     )
     target = ResolvedTarget("t", "own", "sorn", 1, 1, 1, False, (0, 1), "", "")
@@ -143,7 +192,7 @@ def test_findings_name_silence_saturation_and_seen_patterns():
     assert not {"silent", "saturated", "seen", "leak"} & found({"noise_sd": 0.3}).keys()
 
 
-def test_findings_name_a_silent_class_a_leak_an_unused_code_and_an_edge_penalty():
+def test_findings_name_a_silent_class_a_leak():
     rng, labels = np.random.default_rng(0), coins(640)
     x = rng.uniform(2, 3, (640, 5)) * (labels == 2)[:, None]
     leaking = kinds(bl.decode(*by_hand(x, labels, ceilings={"cue_end": 0.75})))
@@ -151,13 +200,88 @@ def test_findings_name_a_silent_class_a_leak_an_unused_code_and_an_edge_penalty(
         "only label 1 in 1 of 1 blocks",
         "1.000 against 0.750",
     )
-    assert "unused" not in leaking  # these trials are natively right
-    assert "unused" in kinds(
-        bl.decode(bl.execute(make_plan(node={"noise_sd": 0.05}, blocks=4)), **SMALL)
+
+
+def answering(answer, labels, blocks=8):
+    """An audit of a decodable label, whose controller's answers are `answer(block)`."""
+    events, trials = [], []
+    for block in range(blocks):
+        own = by_hand({"cue_end": labels[:, None] * 1.0}, labels, block)
+        events += own[0]
+        right = answer(block) == labels
+        trials += [attrs.evolve(t, native_score=float(right[t.trial_id])) for t in own[1]]
+    return bl.decode(events, trials, points=["cue_end"], **SMALL | {"permutations": 19})
+
+
+def test_networks_that_answer_by_the_label_with_either_sign_do_not_leave_it_unused():
+    labels, left = coins(80), np.ones(80)
+    assert "unused" in kinds(answering(lambda block: left, labels))
+    opposed = answering([labels, 3 - labels, *[left] * 6].__getitem__, labels)
+    assert opposed.summary().native_accuracy[0] == pytest.approx(0.5, abs=0.05)
+    assert "unused" not in kinds(opposed)
+
+
+@pytest.mark.parametrize(("common", "bias"), [(0.5, 0.5), (0.9, 0.5), (0.9, 0.8)])
+def test_answers_that_ignore_the_label_are_rarely_taken_to_depend_on_it(common, bias):
+    rng, rows = np.random.default_rng(0), np.arange(256)
+
+    def block():
+        labels, answers = rng.random((2, 256)) < [[common], [bias]]
+        split = Split(rows, rows, rows, coded_labels(labels, "classes"))
+        return SimpleNamespace(native_z=_dependence(1.0 * (labels == answers), split))
+
+    ignored = [_answers_ignore_label([block() for _ in range(8)]) for _ in range(300)]
+    assert np.mean(ignored) >= 0.93
+
+
+def test_the_penalty_finding_needs_a_gain_from_a_wider_grid():
+    rng, labels = np.random.default_rng(0), coins(640)
+    faint = by_hand(rng.normal(size=(640, 240)) + 0.15 * labels[:, None], labels)
+    narrow, wider = (
+        bl.decode(*faint, points=["cue_end"], lambdas=lambdas, permutations=0)
+        for lambdas in ([0.1], [1e-5, 1e-3, 0.1, 10, 1000])
     )
-    faint = rng.normal(size=(640, 240)) + 0.15 * labels[:, None]
-    assert kinds(bl.decode(*by_hand(faint, labels), permutations=0))["penalty_edge"].startswith(
-        "100 "
+    gain = f"{wider[0].accuracy:.3f} against {narrow[0].accuracy:.3f}"
+    assert kinds(narrow)["penalty_edge"] == gain
+    at_edge = bl.decode(*faint, points=["cue_end"], lambdas=[0.1, 1000], permutations=0)
+    assert at_edge[0].fitted.regularisation == 1000
+    assert "penalty_edge" not in kinds(at_edge)
+
+
+@attrs.frozen(kw_only=True)
+class FixedWiring(type(bl.NodeSpec("esn").definition)):
+    kind = "fixed_wiring"
+
+    def build(self, count, channels, rng):
+        return super().build(count, channels, np.random.default_rng(0))
+
+
+def test_findings_and_methods_say_whose_blocks_share_one_wiring(tmp_path):
+    fixed = bl.CompositionSpec(FixedWiring, composition().task, 10)
+    targets = {"fixed": fixed, "drawn": composition(), "oracle": bl.Target(fixed, "oracle")}
+    result = bl.execute(bl.compare(targets, evaluation=bl.EvaluationSpec(2, 80)))
+    audit = bl.decode(result, **SMALL)
+    assert [each.target_id for each in audit.findings() if each.kind == "shared_wiring"] == [
+        "fixed"
+    ]
+    assert 'others: in "fixed" (2 blocks).' in " ".join(audit.sentences(audit.findings()))
+    assert audit == bl.decode(iter(result.events), iter(result.probe_trials), **SMALL)
+    text = methods(result, audit, "1", contrasts=False, courses=False)
+    assert 'own wiring, except in "fixed", where all blocks shared one wiring' in text
+
+
+def test_development_that_removes_most_synapses_is_found_and_stored(tmp_path):
+    base = composition(node={"eta_stdp": 0.05})
+    targets = {f"after {n}": bl.Target(base, development_trials=n) for n in (0, 1, 500)}
+    record = bl.execute(
+        bl.compare(targets, evaluation=bl.EvaluationSpec(1, 80)), record=tmp_path / "run"
+    )
+    bl.save_audit(bl.decode(record, **SMALL), record)
+    [found] = [each for each in bl.load_audits(record)[0].findings() if each.kind == "pruned"]
+    before, after = (len(record.network(0, f"after {n}").synapses.weights) for n in (0, 500))
+    assert (found.target_id, found.evidence) == (
+        "after 500",
+        f"{1 - after / before:.0%} in block 0",
     )
 
 

@@ -25,12 +25,14 @@ def test_a_probe_task_shows_even_chance_in_the_same_column():
     assert bl.execute(plan).summary().chance.tolist() == [0.5]
 
 
-def test_one_perfect_trial_among_many_does_not_widen_the_interval():
+def test_one_perfect_trial_among_many_barely_widens_the_interval():
     scores, chance = np.linspace(0.4, 1, 30), np.random.default_rng(0).uniform(0.1, 0.4, 30)
     row = row_of(scores, chance)
     own, paired = stats.ttest_1samp(scores, 0), stats.ttest_rel(scores, chance)
-    assert (row["low"], row["high"]) == pytest.approx(own.confidence_interval())
-    assert (row["lead_low"], row["lead_high"]) == pytest.approx(paired.confidence_interval())
+    assert (row["low"], row["high"]) == pytest.approx(tuple(own.confidence_interval()), abs=0.005)
+    assert (row["lead_low"], row["lead_high"]) == pytest.approx(
+        tuple(paired.confidence_interval()), abs=0.005
+    )
 
 
 @pytest.mark.parametrize(
@@ -47,3 +49,16 @@ def test_both_intervals_cover_the_truth_with_eight_single_trials(draw, mean):
     rows = [row_of(draw(rng) * 1.0, rng.binomial(28, 0.25, 8) / 28) for _ in range(400)]
     assert np.mean([row["low"] <= mean <= row["high"] for row in rows]) > 0.92
     assert np.mean([row["lead_low"] <= mean - 0.25 <= row["lead_high"] for row in rows]) > 0.92
+
+
+@pytest.mark.parametrize("rounds", [96, 600])
+def test_recovery_stands_beside_what_ignoring_feedback_gives(rounds):
+    task = bl.TaskSpec(
+        "reversal_adaptation",
+        {"rounds": rounds, "cue_ticks": 1, "response_ticks": 1, "feedback_ticks": 1},
+    )
+    guessing = bl.Target(bl.CompositionSpec("esn", task), "random")
+    plan = bl.compare({"random": guessing}, evaluation=bl.EvaluationSpec(1, 2000))
+    [row] = bl.execute(plan).summary().itertuples()
+    # A fixed rule recovers after half of the flips.
+    assert row.recovered_chance == pytest.approx(max(0.5, row.recovered), abs=0.025)

@@ -91,12 +91,13 @@ def test_an_audit_is_written_with_the_keys_of_its_version(tmp_path):
     path = bl.save_audit(bl.load_audits(record)[0], record)
     head, result, *_ = msgpack.unpackb(path.read_bytes())
     assert (head["audit_version"], head["settings"], result) == (
-        1,
+        2,
         old_head["settings"],
-        old_result,
+        old_result
+        | dict.fromkeys(["native_z", "wider_grid_accuracy", "shared_wiring", "synapses_kept"]),
     )
-    reseal(path, lambda items: items[0].update(audit_version=2))
-    with pytest.raises(bl.RecordError, match=r"audit version 2, .* Upgrade"):
+    reseal(path, lambda items: items[0].update(audit_version=3))
+    with pytest.raises(bl.RecordError, match=r"audit version 3, .* Upgrade"):
         bl.load_audits(record)
 
 

@@ -143,7 +143,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
 
     def findings(self) -> list[Finding]:
         """What the audit shows, and what could mislead in it."""
-        return find(list(self._groups.values()), self.settings.lambdas)
+        return find(list(self._groups.values()))
 
     def sentences(self, findings: Sequence[Finding]) -> list[str]:
         """The findings in words, a sentence for each kind."""

@@ -1,6 +1,6 @@
 """The audit: how well a linear readout recovers the label at each point of each block."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from itertools import chain
@@ -8,14 +8,16 @@ from itertools import chain
 import numpy as np
 
 from brainlesslab._core.scheduler import IN_FLIGHT, Workers
-from brainlesslab._core.types import BoolArray
+from brainlesslab._core.types import BoolArray, FloatArray
 from brainlesslab.analysis.decoding.ridge import Features
 from brainlesslab.analysis.stats.permutation import permutation_p
+from brainlesslab.audit import wiring
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.fit import Scored, draw_rounds, fit_point
 from brainlesslab.audit.memory import allowance, input_bytes
 from brainlesslab.audit.observed import (
     Observed,
+    Split,
     class_count,
     from_result,
     settings_for,
@@ -77,12 +79,15 @@ def decode(
             input_bytes(result, spec),
             class_count(result, spec, list(result.plan.targets)),
         )
+        wirings = wiring.of_result(result)
     elif trials is None:
         raise DataError("decode needs the events' trials too: decode(events, trials).")
     else:
+        trials = list(trials) if isinstance(trials, Iterator) else trials  # they are read twice
         blocks, spec = from_objects(
             events.events if isinstance(events, Result) else events, trials, spec
         )
+        wirings = wiring.of_trials(trials)
         sizes = {len(block.labels) for block in blocks}
         largest, reading = spec.sized(max(sizes), "a block"), 0
         spec = largest if len(sizes) == 1 else spec
@@ -91,7 +96,8 @@ def decode(
     allowed = allowance(widest, largest, threads, memory_budget_bytes, 0, reading, classes)
     work = partial(audit_block, spec=spec, at_once=allowed.rounds_at_once)
     done = Workers(allowed.threads, executor, in_flight).map(work, blocks)
-    return Audit(spec, tuple(chain.from_iterable(tracked(done, len(blocks), "Decoding", progress))))
+    results = chain.from_iterable(tracked(done, len(blocks), "Decoding", progress))
+    return Audit(spec, tuple(wirings[each.target_id].noted_in(each) for each in results))
 
 
 def _whole_result(events: object, trials: object) -> Result | None:
@@ -100,6 +106,19 @@ def _whole_result(events: object, trials: object) -> Result | None:
         return events
     source = events.result if isinstance(events, Events) else events
     return trials.result if isinstance(trials, ProbeTrials) and trials.result is source else None
+
+
+def _dependence(scores: FloatArray, split: Split) -> float:
+    """How far the controller's own answers follow the label, in standard errors; negative if against.
+
+    If they ignore it, the classes' hit rates add up to 1, however unequal the classes and however
+    biased the answers.
+    """
+    [codes] = split.labels.coded[:, split.evaluation]
+    by_class = [scores[split.evaluation][codes == code] for code in np.unique(codes)]
+    # The 1 / n keeps an error for a class whose trials were all right, or all wrong.
+    variance = sum((own.var() + 1 / len(own)) / len(own) for own in by_class)
+    return float((sum(own.mean() for own in by_class) - 1) / np.sqrt(variance))
 
 
 def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[DecoderResult]:
@@ -115,6 +134,7 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
         np.max([scored.null for scored, _ in examined.values()], axis=0) / spec.evaluation_trials
     )
     tested, own_answer = split.evaluation, spec.decodes_answer
+    native_z = _dependence(block.native_scores, split) if own_answer else None
     ids = [block.trial_ids[rows] for rows in split.parts]
 
     def by_class(flags: BoolArray) -> tuple[float, ...]:
@@ -123,7 +143,7 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
         )
 
     def result(point: str) -> DecoderResult:
-        (fitted, ledger, control, null), found = examined[point]
+        (fitted, ledger, control, null, wider_grid_accuracy), found = examined[point]
         accuracy = ledger.score("accuracy")
         ceiling = float(block.ceilings[point][tested].mean())
         return DecoderResult(
@@ -143,6 +163,8 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
             silent_fractions=by_class(found.silent),
             saturated_fractions=by_class(found.saturated),
             control_policy=block.control_policy,
+            native_z=native_z,
+            wider_grid_accuracy=wider_grid_accuracy,
             feature_ids=block.feature_ids,
             fit_trial_ids=ids[0],
             validation_trial_ids=ids[1],

@@ -18,7 +18,7 @@ from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.recording.events import unit_ids
 from brainlesslab.recording.record import Record
 
-AUDIT_VERSION = 1
+AUDIT_VERSION = 2
 
 SETTINGS_KEYS = (
     *("points", "fit_trials", "validation_trials", "evaluation_trials", "lambdas"),
@@ -31,6 +31,7 @@ RESULT_KEYS = (
     *("control_policy", "fit_trial_ids", "validation_trial_ids", "evaluation_trial_ids"),
     *("permutation_correct", "null_correct"),
 )
+KEYS_SINCE_2 = ("native_z", "wider_grid_accuracy", "shared_wiring", "synapses_kept")
 FITTED_KEYS = (
     *("weights", "intercept", "centre", "scale", "regularisation", "validation_accuracies"),
     "predictions",
@@ -52,7 +53,8 @@ def stored_settings(spec: DecoderSpec) -> dict[str, Any]:
 
 def stored_result(result: DecoderResult) -> dict[str, Any]:
     """All but its feature IDs, which are the record's units."""
-    return _stored(result, RESULT_KEYS) | {"fitted": _stored(result.fitted, FITTED_KEYS)}
+    fields = _stored(result, (*RESULT_KEYS, *KEYS_SINCE_2))
+    return fields | {"fitted": _stored(result.fitted, FITTED_KEYS)}
 
 
 def _stored(source: object, keys: Iterable[str]) -> dict[str, Any]:
@@ -113,6 +115,7 @@ class ResultReader:
             permutation_correct=self._array(stored, "permutation_correct"),
             null_correct=self._array(stored, "null_correct"),
             fitted=fitted,
+            **{key: stored.get(key) for key in KEYS_SINCE_2},
         )
 
     def _fitted(self, stored: Mapping[str, Any]) -> Fitted:

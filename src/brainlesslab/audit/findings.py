@@ -7,28 +7,30 @@ import attrs
 import numpy as np
 
 from brainlesslab._core.types import BoolArray, FloatArray
-from brainlesslab.analysis.stats.intervals import LEVEL, student_interval
+from brainlesslab.analysis.stats.intervals import LEVEL
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.audit.inference import Blocks, column
 from brainlesslab.display.table import cell
 from brainlesslab.errors import listed
 
 LEAK_LEVEL = 0.001  # over the whole audit: it alleges a fault, so must rarely be chance
+LEAST_GAIN = 0.01  # in accuracy, for a wider grid to be worth a finding
 FEW = 2
 
 MEANINGS = {
     "leak": "Accuracy is significantly above the ceiling, so the label has leaked into the features",
     "decodable": "The label is decodable, with a mean accuracy above that of shuffled labels",
     "not_shown": "Mean accuracy cannot be told from that of shuffled labels",
-    "unused": "The label is decodable, yet the controller's own answers cannot be told from chance, "
-    "and decodable never means used",
+    "unused": "The label is decodable, yet no network's own answers are seen to depend on it",
     "silent": "Some blocks fall silent. There, accuracy reflects which trials died out, and chance "
     "does not mean that the weights have lost the cue",
     "saturated": "Some blocks saturate, with nearly every unit fully active",
     "seen": "Most evaluation patterns also occur among the fit trials, so accuracy shows that a few "
     "fixed trajectories differ, not that a memory withstands noise",
-    "penalty_edge": "The strictly best penalty lies at an end of the grid, so wider lambdas may decode "
-    "better",
+    "shared_wiring": "All blocks share one wiring, so they are repeats of one network and the "
+    "interval says nothing of others",
+    "pruned": "Development removed most synapses",
+    "penalty_edge": "A wider grid of lambdas decodes better",
 }
 
 
@@ -36,14 +38,15 @@ MEANINGS = {
 class Finding:
     kind: str  # a key of MEANINGS
     target_id: str
-    point: str
+    point: str | None  # None for what concerns the wiring
     evidence: str
 
     def __repr__(self) -> str:
-        return f"{MEANINGS[self.kind]}: {self.target_id} at {self.point} ({self.evidence})."
+        point = f" at {self.point}" if self.point else ""
+        return f"{MEANINGS[self.kind]}: {self.target_id}{point} ({self.evidence})."
 
 
-def find(groups: Sequence[Blocks], lambdas: Sequence[float]) -> list[Finding]:
+def find(groups: Sequence[Blocks]) -> list[Finding]:
     """The findings for each target's blocks at each point, the gravest kind first."""
     best_nulls: dict[str, FloatArray] = {}
     for blocks in groups:
@@ -53,8 +56,13 @@ def find(groups: Sequence[Blocks], lambdas: Sequence[float]) -> list[Finding]:
         Finding(kind, blocks[0].target_id, blocks[0].point, evidence)
         for blocks in groups
         for kind, evidence in _examine(
-            blocks, best_nulls[blocks[0].target_id], lambdas, LEAK_LEVEL / len(groups)
+            blocks, best_nulls[blocks[0].target_id], LEAK_LEVEL / len(groups)
         )
+    ]
+    found += [
+        Finding(kind, target_id, None, evidence)
+        for target_id, blocks in {blocks[0].target_id: blocks for blocks in groups}.items()
+        for kind, evidence in _examine_wiring(blocks)
     ]
     return sorted(found, key=lambda finding: list(MEANINGS).index(finding.kind))
 
@@ -62,7 +70,7 @@ def find(groups: Sequence[Blocks], lambdas: Sequence[float]) -> list[Finding]:
 def sentences(findings: Iterable[Finding], examined: Sequence[str], targets: int) -> list[str]:
     """A sentence for each kind of finding. `examined` are the `targets` that are not policies."""
     everyone = "every target" if len(examined) == targets else "every network"
-    kinds: dict[str, dict[str, list[Finding]]] = {}
+    kinds: dict[str, dict[str | None, list[Finding]]] = {}
     for each in findings:
         kinds.setdefault(each.kind, {}).setdefault(each.point, []).append(each)
 
@@ -77,19 +85,20 @@ def sentences(findings: Iterable[Finding], examined: Sequence[str], targets: int
             return f"in {everyone} but {' and '.join(others)}" if others else f"in {everyone}"
         return f"in {len(own)} of {len(examined)} targets, such as {named[own[0].target_id]}"
 
-    return [
-        f"{MEANINGS[kind]}: {'; '.join(f'at {point} {where(own)}' for point, own in points.items())}."
-        for kind, points in kinds.items()
-    ]
+    def sentence(kind: str, points: dict[str | None, list[Finding]]) -> str:
+        if None in points:
+            return f"{MEANINGS[kind]}{':' * (targets > 1)} {where(points[None])}."
+        places = (f"at {point} {where(own)}" for point, own in points.items())
+        return f"{MEANINGS[kind]}: {'; '.join(places)}."
+
+    return [sentence(kind, points) for kind, points in kinds.items()]
 
 
-def _examine(
-    blocks: Blocks, best_null: FloatArray, lambdas: Sequence[float], leak_level: float
-) -> Iterator[tuple[str, str]]:
+def _examine(blocks: Blocks, best_null: FloatArray, leak_level: float) -> Iterator[tuple[str, str]]:
     """`best_null` is each round's mean accuracy over blocks, at the point where that is highest."""
     from scipy.special import bdtrc
 
-    count, trials = len(blocks), sum(len(block.evaluation_trial_ids) for block in blocks)
+    trials = sum(len(block.evaluation_trial_ids) for block in blocks)
     accuracy, ceiling = column(blocks, "accuracy").mean(), column(blocks, "ceiling_accuracy").mean()
     # Without a leak no trial is right more often than the ceiling, whatever its block's network.
     if accuracy > ceiling and bdtrc(round(accuracy * trials) - 1, trials, ceiling) < leak_level:
@@ -102,7 +111,7 @@ def _examine(
             "decodable" if p_value <= LEVEL else "not_shown",
             f"{accuracy:.3f}, p = {cell(p_value)}",
         )
-        if p_value <= LEVEL and _natively_at_chance(blocks):
+        if p_value <= LEVEL and _answers_ignore_label(blocks):
             yield "unused", f"{accuracy:.3f} against {column(blocks, 'native_accuracy').mean():.3f}"
     for kind in ("silent", "saturated"):
         shares = column(blocks, f"{kind}_fractions") > 0.5
@@ -110,21 +119,29 @@ def _examine(
             yield kind, _by_class(shares, blocks[0].classes)
     if (seen := column(blocks, "seen_fraction").mean()) > 0.5:
         yield "seen", f"{seen:.0%}"
-    if len(lambdas) > 1:
-        scores = np.array([block.fitted.validation_accuracies for block in blocks])
-        alone_best = (scores == scores.max(axis=1, keepdims=True)).sum(axis=1) == 1
-        for edge in (min(lambdas), max(lambdas)):
-            at_edge = (alone_best & (scores.argmax(axis=1) == lambdas.index(edge))).sum()
-            if 2 * at_edge > count:
-                yield "penalty_edge", f"{edge:g} in {at_edge} of {count} blocks"
+    wider = column(blocks, "wider_grid_accuracy").mean()
+    # Two standard errors of an accuracy at chance, since another penalty also gains by luck.
+    if wider - accuracy > max(LEAST_GAIN, 1 / math.sqrt(trials)):
+        yield "penalty_edge", f"{wider:.3f} against {accuracy:.3f}"
 
 
-def _natively_at_chance(blocks: Blocks) -> bool:
-    lead = column(blocks, "native_accuracy") - column(blocks, "constant_accuracy")
-    if len(blocks) == 1:
-        return bool(abs(lead[0]) < 2 * math.sqrt(0.5 / len(blocks[0].evaluation_trial_ids)))
-    low, high = student_interval(lead)
-    return low <= 0 <= high
+def _examine_wiring(blocks: Blocks) -> Iterator[tuple[str, str]]:
+    if blocks[0].shared_wiring:
+        yield "shared_wiring", f"{len(blocks)} blocks"
+    if (kept := blocks[0].synapses_kept) is not None and kept < 0.5:
+        yield "pruned", f"{1 - kept:.0%} in block 0"
+
+
+def _answers_ignore_label(blocks: Blocks) -> bool:
+    """A fixed readout has a random sign, so networks that use the label can cancel in the mean.
+
+    The squares show a dependence of either sign, and the sum a faint one that all blocks share.
+    """
+    from scipy.special import chdtrc
+
+    z = column(blocks, "native_z")
+    either_sign, shared = chdtrc(len(z), z @ z), chdtrc(1, z.sum() ** 2 / len(z))
+    return bool(either_sign > LEVEL / 2 and shared > LEVEL / 2)
 
 
 def _by_class(flags: BoolArray, classes: Sequence[object]) -> str:

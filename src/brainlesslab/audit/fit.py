@@ -1,6 +1,6 @@
 """Fitting one point: cross-validation with one split, whose penalty is chosen on validation trials."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +17,7 @@ from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.seeds import generator
 
 ACCURACY = METRICS["classes"]["accuracy"]
+BEYOND_GRID = np.array([1e2, 1e4])  # factors by which a wider grid passes each end
 
 
 class Scored(NamedTuple):
@@ -26,6 +27,7 @@ class Scored(NamedTuple):
     ledger: Ledger
     control: Array  # per shuffle, against the untouched evaluation labels
     null: Array  # per shuffle, against evaluation labels that were shuffled too
+    wider_grid_accuracy: float  # had there been more penalties to choose from
 
 
 def draw_rounds(split: Split, block_id: int, spec: DecoderSpec, at_once: int) -> Rounds:
@@ -48,14 +50,19 @@ class ValidatedRidge(Decoder):
 
     size, rounds_at_once = 0, 0
 
-    def __init__(self, features: Features, split: Split, spec: DecoderSpec, at_once: int) -> None:
+    def __init__(
+        self, features: Features, split: Split, lambdas: Sequence[float], at_once: int
+    ) -> None:
         self.labels, self.rounds_at_once = split.labels, at_once
-        self._features, self._validation, self._lambdas = features, split.validation, spec.lambdas
+        self._features, self._validation, self._lambdas = features, split.validation, lambdas
 
     def predictor(
         self, train: IntArray, test: IntArray, units: IntArray, rounds: int
     ) -> Callable[[Array], Predicted]:
-        labels, ridge = self.labels, Ridge(self._features, train, self._validation, test)
+        return self.predictor_from(Ridge(self._features, train, self._validation, test), train)
+
+    def predictor_from(self, ridge: Ridge, train: IntArray) -> Callable[[Array], Predicted]:
+        labels = self.labels
         validation, evaluation = ridge.test_loadings
         ascending = np.argsort(self._lambdas)  # so that a tie goes to the smaller penalty
         shrinkage = 1 / (ridge.eigenvalues + np.array(self._lambdas)[:, None, None])
@@ -83,7 +90,8 @@ class ValidatedRidge(Decoder):
 def fit_point(
     features: Features, split: Split, rounds: Rounds, spec: DecoderSpec, at_once: int
 ) -> Scored:
-    decoder, fold = ValidatedRidge(features, split, spec, at_once), (split.fit, split.evaluation)
+    decoder = ValidatedRidge(features, split, spec.lambdas, at_once)
+    fold = split.fit, split.evaluation
     ledger, [(ridge, penalty, validated)], shuffled = cross_validate(
         decoder, [fold], [rounds], control=True
     )
@@ -103,4 +111,13 @@ def fit_point(
     )
     trials = spec.evaluation_trials
     null, control = (shuffled.T * trials).round().astype(np.min_scalar_type(trials), order="C")
-    return Scored(fitted, ledger, control, null)
+    return Scored(fitted, ledger, control, null, _wider_grid_accuracy(features, split, spec, ridge))
+
+
+def _wider_grid_accuracy(
+    features: Features, split: Split, spec: DecoderSpec, ridge: Ridge
+) -> float:
+    lambdas = [*min(spec.lambdas) / BEYOND_GRID, *spec.lambdas, *max(spec.lambdas) * BEYOND_GRID]
+    predict = ValidatedRidge(features, split, lambdas, 1).predictor_from(ridge, split.fit)
+    answers, *_ = predict(split.labels.coded[None])
+    return float(np.mean(answers == split.labels.coded[:, split.evaluation]))

@@ -126,8 +126,11 @@ def plot_course(course: TimeCourse, ax: Axes | None) -> Axes:
 def plot_generalisation(course: TimeCourse, ax: Axes | None) -> Axes:
     if course.generalisation is None:
         raise DataError("this time course has no generalisation matrix. Pass generalise=True.")
+    from matplotlib.colors import TwoSlopeNorm
+
     span = (course.ticks[0] - 0.5, course.ticks[-1] + 0.5)
-    style: dict[str, Any] = {"cmap": "RdBu_r", "vmin": 0, "vmax": 1, "origin": "lower"}
+    white_at_chance = TwoSlopeNorm(course.chance, 0, 1)
+    style: dict[str, Any] = {"cmap": "RdBu_r", "norm": white_at_chance, "origin": "lower"}
     mean = course.generalisation.mean(axis=0)
     ax = heatmap(mean, "mean accuracy", ax=ax, extent=span * 2, aspect="auto", **style)
     ax.locator_params(integer=True)

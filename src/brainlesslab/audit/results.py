@@ -53,6 +53,11 @@ class DecoderResult:
     silent_fractions: tuple[float, ...] = attrs.field(repr=False)  # of each class's trials
     saturated_fractions: tuple[float, ...] = attrs.field(repr=False)
     control_policy: bool = attrs.field(repr=False)
+    # What findings need. An audit stored in version 1 has none of these.
+    native_z: float | None = attrs.field(default=None, repr=False)  # how the answers follow labels
+    wider_grid_accuracy: float | None = attrs.field(default=None, repr=False)
+    shared_wiring: bool | None = attrs.field(default=None, repr=False)  # by the target's blocks
+    synapses_kept: float | None = attrs.field(default=None, repr=False)  # by block 0's development
     feature_ids: Sequence[Hashable] = attrs.field(repr=False)
     fit_trial_ids: IntArray = _array()
     validation_trial_ids: IntArray = _array()

@@ -1,7 +1,7 @@
 """Native scores and network health, summarised over blocks."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from brainlesslab.tasks.probe.task import ProbeTask
 def block_scores(blocks: Iterable[BlockRecording], task: Any) -> list[dict[str, float]]:
     """Each block's means. Where chance was not measured, `task` knows it from all of their labels."""
     rows, counts = [], Counter[int]()
+    chances = getattr(task, "measure_chances", {})
     for block in blocks:
         columns = block.columns
         values = {
@@ -27,13 +28,23 @@ def block_scores(blocks: Iterable[BlockRecording], task: Any) -> list[dict[str, 
         }
         if "label" in columns:
             counts.update(columns["label"].tolist())
-        values |= {"tie_fraction": columns["tie"]} if counts else block.variables
+        values |= {"tie_fraction": columns["tie"]} if counts else _measures(block, chances)
         values["repeated"] = columns.get("repeated", np.zeros(1))
         rows.append({name: _defined_mean(column) for name, column in values.items()})
     if not counts:
         return rows
     chance = (ProbeTask if isinstance(task, Absent) else task).chance(counts)
     return [row | {"chance": chance} for row in rows]
+
+
+def _measures(block: BlockRecording, chances: Mapping[str, float]) -> dict[str, FloatArray]:
+    """A closed-loop task's measures, each followed by its chance if the task knows that."""
+    measures = {}
+    for name, values in block.variables.items():
+        measures[name] = values
+        if name in chances:
+            measures[f"{name}_chance"] = np.array([chances[name]])
+    return measures
 
 
 def _defined_mean(values: FloatArray) -> float:
@@ -47,13 +58,12 @@ def summary_row(
     columns = {name: np.array([row[name] for row in blocks]) for name in blocks[0]}
     values, chance, repeated = (columns.pop(name) for name in ("score", "chance", "repeated"))
     bounds, measures_chance = target.score_range, not target.points
-    scores = BlockScores(values, bounds, None, repeated.mean(), wired, measures_chance)
+    scores = BlockScores(
+        values, bounds, repeated=repeated.mean(), single_trials=measures_chance and wired
+    )
     row = {"target_id": target.id, "blocks": len(blocks), "score": values.mean()}
     row["low"], row["high"] = scores.interval()
     row["chance"] = chance.mean()
-    if (
-        measures_chance
-    ):  # which has an error of its own, so the score's interval cannot judge the gap
-        random = BlockScores(chance, bounds, wired=False)
-        row["lead_low"], row["lead_high"] = scores.difference_interval(random)
+    if measures_chance:  # it has an error of its own, so the score's interval cannot judge the gap
+        row["lead_low"], row["lead_high"] = scores.difference_interval(BlockScores(chance, bounds))
     return row | {name: _defined_mean(values) for name, values in columns.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 
 import attrs
@@ -59,6 +60,15 @@ class Result(Tabular):
 
     def blocks_of(self, target_id: str | None = None) -> Iterator[BlockRecording]:
         return (self.block(block_id, target_id) for block_id in range(self.plan.evaluation.blocks))
+
+    def shares_wiring(self, target_id: str | None = None) -> bool:
+        """Whether a target's blocks all ran one network, as they do if its node draws nothing."""
+        name = self.target(target_id).id
+        if self.plan.evaluation.blocks == 1 or not self.plan.targets[name].has_network:
+            return False
+        wirings = (block.columns["wiring_id"] for block in self.blocks_of(name))
+        first = next(wirings)
+        return all((wiring == first[0]).all() for wiring in chain([first], wirings))
 
     def require_complete(self) -> None:
         """Raise RecordError, before any work, if this is a record that lacks blocks."""
@@ -136,7 +146,9 @@ class Result(Tabular):
             for name, scores in self.block_scores.items()
         ]
         lead = "chance: the random policy on the same worlds. lead: score minus chance, block by block."
-        notes = [lead] * any("lead_low" in row for row in rows)
+        recovery = "recovered_chance: ignoring feedback, by keeping to one rule or by guessing."
+        meanings = {"lead_low": lead, "recovered_chance": recovery}
+        notes = [note for name, note in meanings.items() if any(name in row for row in rows)]
         return [
             Table.of_rows("native", rows, "Native scores, with 95% intervals over blocks", notes)
         ]

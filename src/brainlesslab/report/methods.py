@@ -6,7 +6,6 @@ from typing import Any
 from brainlesslab.audit.audit import Audit
 from brainlesslab.errors import listed
 from brainlesslab.protocol.frozen import spelt
-from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.specs import NETWORK, Intervention
 from brainlesslab.recording.result import Result
 
@@ -15,17 +14,12 @@ NODE_NAMES = {
     "esn": "echo state networks (Jaeger, 2001)",
     "falandays": "homeostatic spiking reservoirs (Falandays and colleagues, 2024)",
 }
-WIRED = {
-    "evaluation": "All blocks shared one wiring",
-    "block": "Each block had its own wiring",
-    "trial": "Each trial had its own wiring",
-}
 
 
 def methods(
     result: Result, audit: Audit | None, version: str, *, contrasts: bool, courses: bool
 ) -> str:
-    sentences = [f"Simulations were run with brainlesslab {version}.", *_simulation(result.plan)]
+    sentences = [f"Simulations were run with brainlesslab {version}.", *_simulation(result)]
     if audit is not None:
         sentences += _decoding(audit)
     if contrasts:
@@ -40,8 +34,8 @@ def methods(
         )
     if result.plan.evaluation.blocks > 1:
         sentences.append(
-            "Blocks were the units of inference. Intervals are Student's t at 95%, widened to include "
-            "a Clopper-Pearson interval where blocks could be all or nothing."
+            "Blocks were the units of inference. Intervals are Student's t at 95%, widened to allow "
+            "for a fraction of one unseen block at the worst or the best score."
         )
     return " ".join(sentences)
 
@@ -70,7 +64,8 @@ def _described(settings: list[dict[str, Any]], noun: str) -> dict[str, str]:
     }
 
 
-def _simulation(plan: Plan) -> list[str]:
+def _simulation(result: Result) -> list[str]:
+    plan = result.plan
     settings = {name: plan.settings(name) for name in plan.targets}
     everyone, evaluation = list(settings.values()), plan.evaluation
     networks = [own for own in everyone if own["controller"] == NETWORK]
@@ -103,14 +98,29 @@ def _simulation(plan: Plan) -> list[str]:
     sentences.append(
         f"{f'Each of the {len(settings)} targets' if many else 'The run'} had {blocks} of "
         f"{trials} (root seed {evaluation.root_seed}), with a full "
-        f"reset between trials. {WIRED[evaluation.construction_scope]}."
+        "reset between trials."
     )
+    sentences += _wiring(result)
     if many:
         sentences.append(
             "Targets shared their random draws block by block, and differed in "
             f"{listed(plan.differences(), 50) or 'name alone'}; the protocol gives each one's values."
         )
     return sentences
+
+
+def _wiring(result: Result) -> list[str]:
+    """From the recorded wirings, since a node may draw nothing from the seed that it is given."""
+    scope = result.plan.evaluation.construction_scope
+    networks = [name for name, target in result.plan.targets.items() if target.has_network]
+    if not networks or (result.plan.evaluation.blocks == 1 and scope != "trial"):
+        return []
+    shared = [f'"{name}"' for name in networks if result.shares_wiring(name)]
+    repeats = "blocks shared one wiring, so they are repeats and not independent networks."
+    if len(shared) == len(networks) or scope == "evaluation":
+        return [f"All {repeats}"]
+    own = f"Each {scope} had its own wiring"
+    return [f"{own}, except in {listed(shared, 50)}, where all {repeats}" if shared else f"{own}."]
 
 
 def _settings(intervention: Intervention) -> str:
@@ -140,7 +150,7 @@ def _decoding(audit: Audit) -> list[str]:
         f"Each block's trials were split once (seed {spec.split_seed}) into {spec.fit_trials:,} for "
         f"fitting and standardising, {spec.validation_trials:,} for choosing the penalty (from "
         f"{listed(map(spelt, spec.lambdas), 50)}) and {spec.evaluation_trials:,} for evaluation.",
-        "Chance is the accuracy of always giving the fit trials' commoner label.",
+        "Chance is the accuracy of always giving the fit trials' commonest label.",
     ]
     if any(result.ceiling_accuracy is not None for result in audit):
         sentences.append("The ceiling is what an ideal observer of the inputs so far can expect.")

@@ -1,8 +1,9 @@
 """Intervals and tests over blocks, which are the only independent units.
 
-Student's t alone covers too little when blocks are all or nothing, because a few blocks often show
-only the commoner outcome. Each interval can therefore be widened to include Clopper and Pearson's,
-which treats a block as one success or failure.
+Student's t alone covers too little, because a few networks often miss the rare one that fails or
+excels. Each end of its interval therefore also allows for a fraction of one further, unseen block
+at that extreme. With a whole one, and blocks that are all or nothing, this is Clopper and Pearson's
+interval. Every step is continuous in the scores.
 """
 
 import math
@@ -17,6 +18,13 @@ LEVEL = 0.05
 EXACT_BLOCKS = 16  # up to here every pattern of signs is tried
 SIGN_FLIPS = 20_000
 
+# Fractions of an unseen block, chosen by tests/benchmarks/interval_coverage.py.
+UNSEEN_ALWAYS = 0.02
+UNSEEN_AT_A_BOUND = 0.1  # where scores pile up, and leave a long thin tail
+UNSEEN_SINGLE_TRIALS = 0.2
+REPEATED_POWER = 8  # only a network whose trials are nearly all copies is all or nothing
+BOUND_POWER = 32  # or one whose single trials score very near the bounds
+
 Interval = tuple[float, float]
 
 
@@ -27,53 +35,40 @@ class BlockScores:
     values: FloatArray
     bounds: Interval = (0.0, 1.0)
     nothing: float | None = None  # what a block that fails scores, if not the lower bound
-    repeated: float = 0.0  # share of the trials that are copies of others
-    wired: bool = True  # a control policy has no wiring to be lucky in
-    single_trials: bool = False  # then a few blocks at a bound are just the tail of a spread
+    repeated: float = 0.0  # share of a network's trials that are copies of others
+    single_trials: bool = False  # a block is a network on one long trial, or a few
 
     @property
-    def _outcomes(self) -> Interval:
+    def _extremes(self) -> Interval:
         return self.bounds[0] if self.nothing is None else self.nothing, self.bounds[1]
 
     @property
-    def _all_or_nothing(self) -> bool:
-        """Whether blocks may score only one of two values, even if those at hand do not show it."""
-        extreme = np.isin(self.values, self.bounds)
-        seen = extreme.mean() >= 0.5 if self.single_trials else extreme.any()
-        return self.wired and bool(seen or self.repeated > 0.5)
+    def _unseen(self) -> float:
+        """The fraction of a block to allow for at each extreme."""
+        off_centre = np.interp(self.values, self.bounds, (-1, 1))
+        unseen = [
+            UNSEEN_ALWAYS + UNSEEN_AT_A_BOUND * off_centre.mean() ** 2,
+            self.repeated**REPEATED_POWER,
+        ]
+        if self.single_trials:
+            unseen += [UNSEEN_SINGLE_TRIALS, np.mean(off_centre**BOUND_POWER)]
+        return float(max(unseen))
+
+    def _reach(self, unseen: float) -> FloatArray:
+        """Its extremes, drawn towards its mean if the unseen block is larger than it needs."""
+        mean = self.values.mean()
+        return np.asarray(mean + (np.array(self._extremes) - mean) * self._unseen / unseen)
 
     def interval(self) -> Interval:
         """The 95% interval for the mean; NaN for one block."""
-        values, (nothing, everything) = self.values, self._outcomes
-        low, high = student_interval(values)
-        # Blocks that all score the same would give Student's t no width at all.
-        if len(values) > 1 and (self._all_or_nothing or np.ptp(values) == 0):
-            share = (values.mean() - nothing) / (everything - nothing)
-            least, most = np.interp(_clopper_pearson(share, len(values)), (0, 1), self._outcomes)
-            low, high = min(low, least), max(high, most)
-        return _inside(low, high, self.bounds)
+        return _widened(self.values, self._extremes, self._unseen, self.bounds)
 
     def difference_interval(self, other: "BlockScores") -> Interval:
-        """The 95% interval for the mean paired difference, this minus `other`.
-
-        For all-or-nothing blocks the shares of gains and of losses each get a Clopper-Pearson
-        interval, and the two are subtracted. Adding their errors in quadrature would cover as little
-        as 85%, because a block that gains cannot also lose.
-        """
-        differences, blocks = self.values - other.values, len(self.values)
-        low, high = student_interval(differences)
-        if blocks > 1 and (
-            self._all_or_nothing or other._all_or_nothing or np.ptp(differences) == 0
-        ):
-            jump = np.ptp(self._outcomes)
-            gains, losses = (np.clip(sign * differences / jump, 0, 1).mean() for sign in (1, -1))
-            gains_low, gains_high = _clopper_pearson(gains, blocks)
-            losses_low, losses_high = _clopper_pearson(losses, blocks)
-            # The widest that it need be is as if every block either gained or lost.
-            widest = np.array(_clopper_pearson((1 + gains - losses) / 2, blocks)) * 2 - 1
-            low = min(low, jump * max(gains_low - losses_high, widest[0]))
-            high = max(high, jump * min(gains_high - losses_low, widest[1]))
-        return _inside(low, high, (-np.ptp(self.bounds), np.ptp(self.bounds)))
+        """The 95% interval for the mean paired difference, this minus `other`."""
+        unseen, span = max(self._unseen, other._unseen), self.bounds[1] - self.bounds[0]
+        # In the unseen block, one of the two fails where the other excels.
+        worst, best = self._reach(unseen) - other._reach(unseen)[::-1]
+        return _widened(self.values - other.values, (worst, best), unseen, (-span, span))
 
 
 def sign_flip_p(differences: FloatArray) -> float:
@@ -103,15 +98,28 @@ def student_interval(values: FloatArray, confidence: float = 1 - LEVEL) -> Inter
     return float(values.mean() - half), float(values.mean() + half)
 
 
-def _clopper_pearson(share: float, blocks: int) -> Interval:
+def _widened(values: FloatArray, extremes: Interval, unseen: float, bounds: Interval) -> Interval:
+    low, high = student_interval(values)
+    if len(values) > 1:
+        worst, best = min(extremes[0], values.min()), max(extremes[1], values.max())
+        shares = (values - worst) / (best - worst)
+        low = min(low, worst + (best - worst) * _lowest_mean(shares, unseen))
+        high = max(high, best - (best - worst) * _lowest_mean(1 - shares, unseen))
+    return float(np.clip(low, *bounds)), float(np.clip(high, *bounds))
+
+
+def _lowest_mean(shares: FloatArray, unseen: float) -> float:
+    """The lower limit for the mean of values from 0 to 1, joined by `unseen` blocks that score 0.
+
+    It is the 2.5% point of their mean under Dirichlet weights (the Bayesian bootstrap), read from
+    the beta distribution with the same mean and variance.
+    """
     from scipy.special import betaincinv
 
-    successes = blocks * min(max(share, 0), 1)
-    failures = blocks - successes
-    low = betaincinv(successes, failures + 1, LEVEL / 2) if successes > 0 else 0.0
-    high = betaincinv(successes + 1, failures, 1 - LEVEL / 2) if failures > 0 else 1.0
-    return low, high
-
-
-def _inside(low: float, high: float, bounds: Interval) -> Interval:
-    return float(np.clip(low, *bounds)), float(np.clip(high, *bounds))
+    blocks = len(shares) + unseen
+    mean = shares.sum() / blocks
+    if mean < 1e-12:
+        return 0.0
+    variance = ((shares**2).sum() / blocks - mean**2) / (blocks + 1)
+    count = mean * (1 - mean) / variance - 1
+    return float(betaincinv(mean * count, (1 - mean) * count, LEVEL / 2))

@@ -58,6 +58,16 @@ class ReversalAdaptation(ClosedLoopTask):
     def draws(self) -> int:
         return 2 + self.rounds
 
+    @property
+    def measure_chances(self) -> Mapping[str, float]:
+        """How often a controller recovers without feedback: by one fixed rule, or else by guessing.
+
+        A fixed rule is the right one after half of the flips, which is usually the higher chance.
+        """
+        rounds_left = self.rounds + 1 - np.arange(self.earliest_flip, self.latest_flip + 1)
+        guessing = _streak_chances(rounds_left.max())[rounds_left].mean()
+        return {"recovered": max(0.5 * np.mean(rounds_left >= STREAK), guessing)}
+
     def play(self, uniforms: FloatArray, respond: Respond) -> dict[str, Array]:
         flips = self.latest_flip - self.earliest_flip + 1
         flip = self.earliest_flip - 1 + (uniforms[:, 1:2] * flips).astype(int)
@@ -91,6 +101,17 @@ class ReversalAdaptation(ClosedLoopTask):
         ax.plot(rounds, courses["rule_followed"], "o", markersize=3, label="answered")
         ax.set(xlabel="round", ylim=(-0.3, 1.3), yticks=(0, 1))
         ax.set_yticklabels(["cue's side", "other side"])
+
+
+def _streak_chances(most: int) -> FloatArray:
+    """The chance of STREAK right guesses in a row, within each number of rounds from 0 to `most`."""
+    chances = np.zeros(most + 1)
+    chances[STREAK:] = 0.5**STREAK
+    for rounds in range(STREAK + 1, most + 1):
+        # A first streak ends here if an error precedes it, and no streak precedes the error.
+        first = (1 - chances[rounds - STREAK - 1]) * 0.5 ** (STREAK + 1)
+        chances[rounds] = chances[rounds - 1] + first
+    return chances
 
 
 def _start(task: ReversalAdaptation, cues: Array, wanted: Array) -> World:
