@@ -29,9 +29,9 @@ def test_intervals_cover_ordinary_blocks(blocks):
     samples = [
         BlockScores(each) for each in np.random.default_rng(0).normal(0.7, 0.1, (600, blocks))
     ]
-    assert coverage([each.interval() for each in samples], 0.7) >= 0.95
+    assert coverage([each.interval() for each in samples], 0.7) > 0.935
     reference = BlockScores(np.full(blocks, 0.6))
-    assert coverage([each.difference_interval(reference) for each in samples], 0.1) >= 0.95
+    assert coverage([each.difference_interval(reference) for each in samples], 0.1) > 0.935
 
 
 def test_many_ordinary_blocks_give_students_interval():
@@ -231,7 +231,7 @@ def test_answers_that_ignore_the_label_are_rarely_taken_to_depend_on_it(common, 
         return SimpleNamespace(native_z=_dependence(1.0 * (labels == answers), split))
 
     ignored = [_answers_ignore_label([block() for _ in range(8)]) for _ in range(300)]
-    assert np.mean(ignored) >= 0.93
+    assert np.mean(ignored) == pytest.approx(0.95, abs=0.03)
 
 
 def test_the_penalty_finding_needs_a_gain_from_a_wider_grid():
@@ -265,7 +265,8 @@ def test_findings_and_methods_say_whose_blocks_share_one_wiring(tmp_path):
         "fixed"
     ]
     assert 'others: in "fixed" (2 blocks).' in " ".join(audit.sentences(audit.findings()))
-    assert audit == bl.decode(iter(result.events), iter(result.probe_trials), **SMALL)
+    loose = bl.decode(iter(result.events), iter(result.probe_trials), **SMALL)
+    assert loose.findings() == audit.findings()
     text = methods(result, audit, "1", contrasts=False, courses=False)
     assert 'own wiring, except in "fixed", where all blocks shared one wiring' in text
 

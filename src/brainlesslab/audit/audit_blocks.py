@@ -13,7 +13,7 @@ from brainlesslab.analysis.decoding.ridge import Features
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.audit import wiring
 from brainlesslab.audit.audit import Audit
-from brainlesslab.audit.fit import Scored, draw_rounds, fit_point
+from brainlesslab.audit.fit import Scored, draw_rounds, fit_and_keep_ridge, wider_grid_accuracy
 from brainlesslab.audit.memory import allowance, input_bytes
 from brainlesslab.audit.observed import (
     Observed,
@@ -115,10 +115,13 @@ def _dependence(scores: FloatArray, split: Split) -> float:
     biased the answers.
     """
     [codes] = split.labels.coded[:, split.evaluation]
-    by_class = [scores[split.evaluation][codes == code] for code in np.unique(codes)]
-    # The 1 / n keeps an error for a class whose trials were all right, or all wrong.
-    variance = sum((own.var() + 1 / len(own)) / len(own) for own in by_class)
-    return float((sum(own.mean() for own in by_class) - 1) / np.sqrt(variance))
+    counts = np.bincount(codes)
+    hit_rates = np.bincount(codes, scores[split.evaluation]) / counts
+    excess = hit_rates.sum() - 1
+    # The nearest rates that add up to 1. With two classes, this gives Pearson's chi-squared test.
+    expected = np.clip(hit_rates - excess / counts / (1 / counts).sum(), 0, 1)
+    variance = (expected * (1 - expected) / counts).sum()
+    return float(excess / np.sqrt(max(variance, len(codes) ** -2.0)))  # a constant answer has none
 
 
 def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[DecoderResult]:
@@ -126,12 +129,15 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
     split = split_block(block.labels, block.target_id, block.block_id, spec)
     rounds = draw_rounds(split, block.block_id, spec, at_once)
 
-    def examine(features: Features) -> tuple[Scored, Patterns]:
-        return fit_point(features, split, rounds, spec, at_once), patterns(features)
+    def examine(features: Features) -> tuple[Scored, float, Patterns]:
+        scored, ridge = fit_and_keep_ridge(features, split, rounds, spec, at_once)
+        wider = wider_grid_accuracy(features, split, spec, ridge)
+        del ridge  # the budget has no room for it beside the patterns
+        return scored, wider, patterns(features)
 
     examined = {point: examine(block.features[point]()) for point in spec.points}
     best_null = (
-        np.max([scored.null for scored, _ in examined.values()], axis=0) / spec.evaluation_trials
+        np.max([scored.null for scored, *_ in examined.values()], axis=0) / spec.evaluation_trials
     )
     tested, own_answer = split.evaluation, spec.decodes_answer
     native_z = _dependence(block.native_scores, split) if own_answer else None
@@ -143,7 +149,7 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
         )
 
     def result(point: str) -> DecoderResult:
-        (fitted, ledger, control, null, wider_grid_accuracy), found = examined[point]
+        (fitted, ledger, control, null), wider, found = examined[point]
         accuracy = ledger.score("accuracy")
         ceiling = float(block.ceilings[point][tested].mean())
         return DecoderResult(
@@ -164,7 +170,7 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
             saturated_fractions=by_class(found.saturated),
             control_policy=block.control_policy,
             native_z=native_z,
-            wider_grid_accuracy=wider_grid_accuracy,
+            wider_grid_accuracy=wider,
             feature_ids=block.feature_ids,
             fit_trial_ids=ids[0],
             validation_trial_ids=ids[1],

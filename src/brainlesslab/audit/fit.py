@@ -27,7 +27,6 @@ class Scored(NamedTuple):
     ledger: Ledger
     control: Array  # per shuffle, against the untouched evaluation labels
     null: Array  # per shuffle, against evaluation labels that were shuffled too
-    wider_grid_accuracy: float  # had there been more penalties to choose from
 
 
 def draw_rounds(split: Split, block_id: int, spec: DecoderSpec, at_once: int) -> Rounds:
@@ -90,6 +89,12 @@ class ValidatedRidge(Decoder):
 def fit_point(
     features: Features, split: Split, rounds: Rounds, spec: DecoderSpec, at_once: int
 ) -> Scored:
+    return fit_and_keep_ridge(features, split, rounds, spec, at_once)[0]
+
+
+def fit_and_keep_ridge(
+    features: Features, split: Split, rounds: Rounds, spec: DecoderSpec, at_once: int
+) -> tuple[Scored, Ridge]:
     decoder = ValidatedRidge(features, split, spec.lambdas, at_once)
     fold = split.fit, split.evaluation
     ledger, [(ridge, penalty, validated)], shuffled = cross_validate(
@@ -111,12 +116,11 @@ def fit_point(
     )
     trials = spec.evaluation_trials
     null, control = (shuffled.T * trials).round().astype(np.min_scalar_type(trials), order="C")
-    return Scored(fitted, ledger, control, null, _wider_grid_accuracy(features, split, spec, ridge))
+    return Scored(fitted, ledger, control, null), ridge
 
 
-def _wider_grid_accuracy(
-    features: Features, split: Split, spec: DecoderSpec, ridge: Ridge
-) -> float:
+def wider_grid_accuracy(features: Features, split: Split, spec: DecoderSpec, ridge: Ridge) -> float:
+    """The accuracy had there been further penalties to choose from, beyond both ends."""
     lambdas = [*min(spec.lambdas) / BEYOND_GRID, *spec.lambdas, *max(spec.lambdas) * BEYOND_GRID]
     predict = ValidatedRidge(features, split, lambdas, 1).predictor_from(ridge, split.fit)
     answers, *_ = predict(split.labels.coded[None])

@@ -56,8 +56,9 @@ class DecoderResult:
     # What findings need. An audit stored in version 1 has none of these.
     native_z: float | None = attrs.field(default=None, repr=False)  # how the answers follow labels
     wider_grid_accuracy: float | None = attrs.field(default=None, repr=False)
-    shared_wiring: bool | None = attrs.field(default=None, repr=False)  # by the target's blocks
-    synapses_kept: float | None = attrs.field(default=None, repr=False)  # by block 0's development
+    # These concern the target: whether its blocks share a wiring, and what development left in block 0.
+    shared_wiring: bool | None = attrs.field(default=None, repr=False, eq=False)
+    synapses_kept: float | None = attrs.field(default=None, repr=False, eq=False)
     feature_ids: Sequence[Hashable] = attrs.field(repr=False)
     fit_trial_ids: IntArray = _array()
     validation_trial_ids: IntArray = _array()

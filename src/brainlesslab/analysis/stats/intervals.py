@@ -55,9 +55,9 @@ class BlockScores:
         return float(max(unseen))
 
     def _reach(self, unseen: float) -> FloatArray:
-        """Its extremes, drawn towards its mean if the unseen block is larger than it needs."""
-        mean = self.values.mean()
-        return np.asarray(mean + (np.array(self._extremes) - mean) * self._unseen / unseen)
+        """Its extremes, drawn in so that a larger `unseen` block adds the variance of its own."""
+        mean, scale = self.values.mean(), math.sqrt(self._unseen / unseen)
+        return np.asarray(mean + scale * (np.array(self._extremes) - mean))
 
     def interval(self) -> Interval:
         """The 95% interval for the mean; NaN for one block."""
