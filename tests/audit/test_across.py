@@ -300,3 +300,11 @@ def test_too_few_shuffles_give_no_verdict(rounds):
     audit = bl.decode(bl.execute(make_plan()), permutations=rounds, **SMALL)
     assert not {"decodable", "not_shown"} & kinds(audit).keys()
     assert np.isnan(audit[0].p_value) == (rounds == 0)
+
+
+def test_a_control_policy_is_all_or_nothing_only_if_its_scores_are():
+    def interval(values):
+        return BlockScores(values, single_trials=True, wired=False).interval()
+
+    assert interval(np.linspace(0.99, 0.999, 12))[0] > 0.97
+    assert exact_coverage(interval, [0, 1], [0.15, 0.85], 8) >= 0.95

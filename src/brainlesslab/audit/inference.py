@@ -24,11 +24,8 @@ def column(blocks: Blocks, name: str) -> FloatArray:
 
 
 def accuracies(values: FloatArray, seen: FloatArray, classes: int, policy: bool) -> BlockScores:
-    """Of each block, with its share of evaluation trials that were `seen` in the fit.
-
-    A control `policy` repeats itself too, but has no wiring to be lucky in.
-    """
-    return BlockScores(values, nothing=1 / classes, repeated=0 if policy else seen.mean())
+    """Of each block, with its share of evaluation trials that were `seen` in the fit."""
+    return BlockScores(values, nothing=1 / classes, repeated=seen.mean(), wired=not policy)
 
 
 def _accuracies(blocks: Blocks) -> BlockScores:

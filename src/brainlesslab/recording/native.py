@@ -59,7 +59,7 @@ def summary_row(
     values, chance, repeated = (columns.pop(name) for name in ("score", "chance", "repeated"))
     bounds, measures_chance = target.score_range, not target.points
     scores = BlockScores(
-        values, bounds, repeated=repeated.mean(), single_trials=measures_chance and wired
+        values, bounds, repeated=repeated.mean(), single_trials=measures_chance, wired=wired
     )
     row = {"target_id": target.id, "blocks": len(blocks), "score": values.mean()}
     row["low"], row["high"] = scores.interval()

@@ -3,7 +3,7 @@
 Student's t alone covers too little, because a few networks often miss the rare one that fails or
 excels. Each end of its interval therefore also allows for a fraction of one further, unseen block
 at that extreme. With a whole one, and blocks that are all or nothing, this is Clopper and Pearson's
-interval. Every step is continuous in the scores.
+interval. For networks, every step is continuous in the scores.
 """
 
 import math
@@ -36,7 +36,8 @@ class BlockScores:
     bounds: Interval = (0.0, 1.0)
     nothing: float | None = None  # what a block that fails scores, if not the lower bound
     repeated: float = 0.0  # share of a network's trials that are copies of others
-    single_trials: bool = False  # a block is a network on one long trial, or a few
+    single_trials: bool = False  # a block is one long trial, or a few
+    wired: bool = True  # a control policy has no wiring to be lucky in
 
     @property
     def _extremes(self) -> Interval:
@@ -45,6 +46,9 @@ class BlockScores:
     @property
     def _unseen(self) -> float:
         """The fraction of a block to allow for at each extreme."""
+        if not self.wired:  # only a task that scores success or failure makes it all or nothing
+            at_bounds = np.isin(self.values, self.bounds).mean()
+            return max(UNSEEN_ALWAYS, float(at_bounds) * self.single_trials)
         off_centre = np.interp(self.values, self.bounds, (-1, 1))
         unseen = [
             UNSEEN_ALWAYS + UNSEEN_AT_A_BOUND * off_centre.mean() ** 2,
