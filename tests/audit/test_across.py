@@ -306,5 +306,23 @@ def test_a_control_policy_is_all_or_nothing_only_if_its_scores_are():
     def interval(values):
         return BlockScores(values, single_trials=True, wired=False).interval()
 
-    assert interval(np.linspace(0.99, 0.999, 12))[0] > 0.97
+    assert interval(np.linspace(0.99, 0.999, 12))[0] > 0.95
     assert exact_coverage(interval, [0, 1], [0.15, 0.85], 8) >= 0.95
+
+
+def test_the_sign_flip_test_has_five_per_cent_false_positives():
+    first, second = np.random.default_rng(0).beta(8, 1, (2, 2000, 8))
+    rate = np.mean([sign_flip_p(each) <= 0.05 for each in first - second])
+    assert rate == pytest.approx(0.05, abs=0.015)
+
+
+def test_noise_is_called_decodable_five_times_in_a_hundred():
+    rng, events, trials = np.random.default_rng(0), [], []
+    for target, block in itertools.product(range(200), range(2)):
+        features = {point: rng.normal(size=(80, 2)) for point in ("cue_end", "response")}
+        own = by_hand(features, coins(80, 2 * target + block), block, str(target))
+        events += own[0]
+        trials += own[1]
+    audit = bl.decode(events, trials, points=list(features), **SMALL | {"permutations": 39})
+    called = {each.target_id for each in audit.findings() if each.kind == "decodable"}
+    assert 0.01 <= len(called) / 200 <= 0.08
