@@ -1,6 +1,6 @@
 """The audit: how well a linear readout recovers the label at each point of each block."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
 from itertools import chain
@@ -8,14 +8,16 @@ from itertools import chain
 import numpy as np
 
 from brainlesslab._core.scheduler import IN_FLIGHT, Workers
-from brainlesslab._core.types import BoolArray
+from brainlesslab._core.types import BoolArray, FloatArray
 from brainlesslab.analysis.decoding.ridge import Features
 from brainlesslab.analysis.stats.permutation import permutation_p
+from brainlesslab.audit import wiring
 from brainlesslab.audit.audit import Audit
-from brainlesslab.audit.fit import Scored, draw_rounds, fit_point
+from brainlesslab.audit.fit import Scored, draw_rounds, fit_and_keep_ridge, wider_grid_accuracy
 from brainlesslab.audit.memory import allowance, input_bytes
 from brainlesslab.audit.observed import (
     Observed,
+    Split,
     class_count,
     from_result,
     settings_for,
@@ -77,12 +79,15 @@ def decode(
             input_bytes(result, spec),
             class_count(result, spec, list(result.plan.targets)),
         )
+        wirings = wiring.of_result(result)
     elif trials is None:
         raise DataError("decode needs the events' trials too: decode(events, trials).")
     else:
+        trials = list(trials) if isinstance(trials, Iterator) else trials  # they are read twice
         blocks, spec = from_objects(
             events.events if isinstance(events, Result) else events, trials, spec
         )
+        wirings = wiring.of_trials(trials)
         sizes = {len(block.labels) for block in blocks}
         largest, reading = spec.sized(max(sizes), "a block"), 0
         spec = largest if len(sizes) == 1 else spec
@@ -91,7 +96,8 @@ def decode(
     allowed = allowance(widest, largest, threads, memory_budget_bytes, 0, reading, classes)
     work = partial(audit_block, spec=spec, at_once=allowed.rounds_at_once)
     done = Workers(allowed.threads, executor, in_flight).map(work, blocks)
-    return Audit(spec, tuple(chain.from_iterable(tracked(done, len(blocks), "Decoding", progress))))
+    results = chain.from_iterable(tracked(done, len(blocks), "Decoding", progress))
+    return Audit(spec, tuple(wirings[each.target_id].noted_in(each) for each in results))
 
 
 def _whole_result(events: object, trials: object) -> Result | None:
@@ -102,19 +108,39 @@ def _whole_result(events: object, trials: object) -> Result | None:
     return trials.result if isinstance(trials, ProbeTrials) and trials.result is source else None
 
 
+def _dependence(scores: FloatArray, split: Split) -> float:
+    """How far the controller's own answers follow the label, in standard errors; negative if against.
+
+    If they ignore it, the classes' hit rates add up to 1, however unequal the classes and however
+    biased the answers.
+    """
+    [codes] = split.labels.coded[:, split.evaluation]
+    counts = np.bincount(codes)
+    hit_rates = np.bincount(codes, scores[split.evaluation]) / counts
+    excess = hit_rates.sum() - 1
+    # The nearest rates that add up to 1. With two classes, this gives Pearson's chi-squared test.
+    expected = np.clip(hit_rates - excess / counts / (1 / counts).sum(), 0, 1)
+    variance = (expected * (1 - expected) / counts).sum()
+    return float(excess / np.sqrt(max(variance, len(codes) ** -2.0)))  # a constant answer has none
+
+
 def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[DecoderResult]:
     spec = spec.sized(len(block.labels), "a block")
     split = split_block(block.labels, block.target_id, block.block_id, spec)
     rounds = draw_rounds(split, block.block_id, spec, at_once)
 
-    def examine(features: Features) -> tuple[Scored, Patterns]:
-        return fit_point(features, split, rounds, spec, at_once), patterns(features)
+    def examine(features: Features) -> tuple[Scored, float, Patterns]:
+        scored, ridge = fit_and_keep_ridge(features, split, rounds, spec, at_once)
+        wider = wider_grid_accuracy(features, split, spec, ridge)
+        del ridge  # the budget has no room for it beside the patterns
+        return scored, wider, patterns(features)
 
     examined = {point: examine(block.features[point]()) for point in spec.points}
     best_null = (
-        np.max([scored.null for scored, _ in examined.values()], axis=0) / spec.evaluation_trials
+        np.max([scored.null for scored, *_ in examined.values()], axis=0) / spec.evaluation_trials
     )
     tested, own_answer = split.evaluation, spec.decodes_answer
+    native_z = _dependence(block.native_scores, split) if own_answer else None
     ids = [block.trial_ids[rows] for rows in split.parts]
 
     def by_class(flags: BoolArray) -> tuple[float, ...]:
@@ -123,7 +149,7 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
         )
 
     def result(point: str) -> DecoderResult:
-        (fitted, ledger, control, null), found = examined[point]
+        (fitted, ledger, control, null), wider, found = examined[point]
         accuracy = ledger.score("accuracy")
         ceiling = float(block.ceilings[point][tested].mean())
         return DecoderResult(
@@ -143,6 +169,8 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
             silent_fractions=by_class(found.silent),
             saturated_fractions=by_class(found.saturated),
             control_policy=block.control_policy,
+            native_z=native_z,
+            wider_grid_accuracy=wider,
             feature_ids=block.feature_ids,
             fit_trial_ids=ids[0],
             validation_trial_ids=ids[1],
