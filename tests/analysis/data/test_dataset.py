@@ -165,9 +165,9 @@ def test_pandas_objects_are_matched_by_name(rows, columns):
 @pytest.mark.parametrize(
     ("features", "labels", "message"),
     [
-        (pd.DataFrame(X, range(1, 7)), pd.Series(Y), "only one of them has 0, 6"),
-        (pd.DataFrame(X, [0, 1, 2] * 2), pd.Series(Y, [2, 1, 0] * 2), "names repeat"),
-        (X, pd.Series(Y)[::-1], "different indexes"),
+        (pd.DataFrame(X, range(1, 7)), pd.Series(Y), "only one of them has: '0', '6'"),
+        (pd.DataFrame(X, [0, 1, 2] * 2), pd.Series(Y, [2, 1, 0] * 2), "uses a name twice"),
+        (X, pd.Series(Y)[::-1], "order of features is unknown"),
     ],
 )
 def test_names_that_cannot_be_matched_are_refused(features, labels, message):

@@ -30,7 +30,8 @@ def test_default_folds_suit_the_design(labels, groups, splitter):
 @given(st.integers(2, 7), st.booleans(), st.sampled_from([None, 2, 3]))
 def test_each_row_is_tested_once_and_no_episode_is_cut(length, continuous, cv):
     episodes = ROWS // length
-    made = folds(Dataset(X, episodes / 3 if continuous else episodes % 2, episodes=episodes), cv)
+    labels, kind = (episodes / 3, "continuous") if continuous else (episodes % 2, "classes")
+    made = folds(Dataset(X, labels, episodes=episodes, kind=kind), cv)
     assert sorted(np.concatenate([test for _, test in made])) == ROWS.tolist()
     assert not any(set(episodes[train]) & set(episodes[test]) for train, test in made)
 

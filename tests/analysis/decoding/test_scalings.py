@@ -118,3 +118,12 @@ def test_r_is_left_empty_where_folds_are_too_small_for_it():
     assert np.isnan(result.r).all()
     assert list(result.comparisons) == ["mse", "seconds"]
     assert "r is left empty" in repr(result)
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_fold_too_small_for_r_is_left_out_of_its_mean(classes):
+    x, y = study(5, 4)
+    dataset, rows = Dataset(x, y > 0 if classes else y), np.arange(48)
+    large, small = (rows[:30], rows[32:]), (rows[:30], rows[30:32])
+    both, alone = (compare_scalings([dataset], cv=cv).r for cv in ([large, small], [large]))
+    np.testing.assert_allclose(both, alone, equal_nan=False)

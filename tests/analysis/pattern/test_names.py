@@ -22,15 +22,10 @@ def test_rows_are_matched_by_their_index(planted):
     named = PatternModel().fit(x, y, groups, counts)
     np.testing.assert_allclose(named.losses_, plain.losses_)
     assert named.score(x, y, counts) == plain.score(data.x, data.y, weights)
-    with pytest.raises(DataError, match=r"index of sample_weight.*only one has"):
+    with pytest.raises(DataError, match=r"sample_weight are matched by name"):
         named.fit(x, y, sample_weight=counts.set_axis(counts.index + 1))
-    with pytest.raises(DataError, match="some names repeat"):
+    with pytest.raises(DataError, match="uses a name twice"):
         named.fit(x.set_axis(x.index // 2), y.set_axis(y.index // 2))
-
-
-def test_a_run_refuses_weights_that_it_cannot_put_in_order(planted):
-    with pytest.raises(DataError, match="weights is out of order"):
-        run_global(PatternModel(), planted().dataset, weights=shuffled(pd.Series(range(120))))
 
 
 def test_targets_are_matched_by_their_columns(planted):
@@ -39,7 +34,7 @@ def test_targets_are_matched_by_their_columns(planted):
     model, swapped = PatternModel().fit(data.x, y), y[["angle", "speed"]]
     np.testing.assert_allclose(model.encode(swapped), model.encode(data.continuous))
     assert model.score(data.x, swapped) == model.score(data.x, data.continuous)
-    with pytest.raises(DataError, match="only one has"):
+    with pytest.raises(DataError, match="only one of them has"):
         model.encode(y.rename(columns={"angle": "heading"}))
 
 
@@ -53,5 +48,5 @@ def test_a_graph_is_matched_to_the_features_by_name(planted):
         np.testing.assert_allclose(model.fit(x, data.y).patterns_, expected)
         run = run_global(model, Dataset(x, data.y, kind="classes"), refit=True)
         np.testing.assert_allclose(run.refit.patterns_, expected)
-    with pytest.raises(DataError, match="graph cannot be matched to the features"):
+    with pytest.raises(DataError, match="features and graph are matched by name"):
         model.set_params(graph=graph).fit(data.x, data.y)

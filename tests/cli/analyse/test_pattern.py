@@ -56,7 +56,7 @@ def test_a_column_of_weights_is_not_a_feature(pattern):
 def test_a_searchlight_lists_every_centre_and_draws_its_map(pattern, tmp_path):
     done = pattern("npz", "--radius", "1", "--ridge", "--json", "--figure", tmp_path / "map.png")
     found = [row["accuracy"] for row in json.loads(done.out)["centres"]]
-    assert found == searchlight(None, DATASET, 1).map().tolist()
+    assert found == searchlight(None, DATASET, 1).map("accuracy").tolist()
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
 
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray, IntArray
-from brainlesslab.analysis.data.alignment import in_order, index_of, shared_index
+from brainlesslab.analysis.data.alignment import in_order, leading_names, names_of, square_in_order
 from brainlesslab.analysis.data.columns import (
     finite_array,
     is_missing,
@@ -60,9 +60,8 @@ def row_parts(
             "variables", variables, "a mapping of names to columns, or a DataFrame"
         )
     others = {} if variables is None else dict(variables.items())
-    if (names := index_of(features)) is None:
-        given = {"labels": labels, "groups": groups, "episodes": episodes}
-        names = shared_index(given | {f"variable {n!r}": each for n, each in others.items()})
+    given = {"features": features, "labels": labels, "groups": groups, "episodes": episodes}
+    names = leading_names(given | {f"variable {n!r}": each for n, each in others.items()})
     y = without_placeholders(plain_values("labels", in_order("labels", labels, names)))
     if not (y.ndim == 2 and len(y) == rows and y.shape[1] > 1):
         y = one_each("labels", y, rows)
@@ -74,7 +73,7 @@ def row_parts(
         "groups": by,
         "episodes": None if episodes is None else _column("episodes", episodes, rows, names),
         "variables": {n: _column(f"variable {n!r}", v, rows, names) for n, v in others.items()},
-        "row_names": names,
+        "row_names": None if names is None else np.array(names, dtype=object),
     }
 
 
@@ -82,18 +81,17 @@ def feature_parts(
     features: object, count: int, ids: Any, coordinates: Any, adjacency: Any, unit_types: Any
 ) -> dict[str, Any]:
     """What is known of each feature, in the order of the columns."""
-    given = {"coordinates": coordinates, "adjacency": adjacency, "unit_types": unit_types}
-    names = getattr(features, "columns", None) if index_of(features) is not None else None
+    names: Any = names_of(features, 1)
+    if names is None and ids is not None and names_of(ids) is None:
+        names = one_each("feature_ids", ids, count, "columns")
+    if names is None:
+        given = {"coordinates": coordinates, "adjacency": adjacency, "unit_types": unit_types}
+        names = leading_names({"features": None, "feature_ids": ids} | given)
     if ids is None:
         ids = getattr(features, "columns", np.arange(count))
-        names = shared_index(given) if names is None else names
-    elif names is None:
-        names = shared_index(given | {"feature_ids": ids}) if index_of(ids) is not None else None
-        ids = one_each("feature_ids", ids, count, "columns")
-        names = ids if names is None else names
-    coordinates, adjacency, unit_types = (in_order(n, each, names) for n, each in given.items())
-    if index_of(adjacency) is not None:
-        adjacency = in_order("adjacency", adjacency.T, names).T
+    coordinates = in_order("coordinates", coordinates, names)
+    unit_types = in_order("unit_types", unit_types, names)
+    adjacency = square_in_order("adjacency", adjacency, names)
     if adjacency is not None and not callable(adjacency):
         adjacency = adjacency_matrix(adjacency, count)
     if unit_types is not None:

@@ -69,7 +69,7 @@ class Dataset(Tabular):
             it is first wanted.
         unit_types: (features,), such as "E" and "I".
         variables: other columns by name, each (rows,). Pass a mapping or a DataFrame.
-        row_names: the pandas index that the rows came with, if any.
+        row_names: (rows,) the pandas index that the rows came with, as text; or None.
     """
 
     features: FloatArray
@@ -82,7 +82,7 @@ class Dataset(Tabular):
     _adjacency: Any
     unit_types: Array | None
     variables: Mapping[str, Array]
-    row_names: Any
+    row_names: Array | None
 
     def __init__(
         self,
@@ -233,6 +233,13 @@ def labelled(dataset: Dataset) -> Dataset:
         raise checks.refusal("dataset", dataset, "a Dataset: Dataset(features, labels, groups)")
     dataset.require_labels()
     return dataset
+
+
+def feature_notes(notes: Mapping[str, str]) -> tuple[str, ...]:
+    """Each dataset's `feature_note` under its name, or the one note that they all share."""
+    if len(set(notes.values())) == 1:
+        return tuple(filter(None, set(notes.values())))
+    return tuple(f"{name}: {note}" for name, note in notes.items() if note)
 
 
 def _without_gaps(dataset: Dataset, what: str) -> Dataset:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.data.alignment import same_rows
 from brainlesslab.analysis.data.dataset import KINDS, Dataset, complete_column
 from brainlesslab.analysis.decoding.labels import coded_labels
 from brainlesslab.analysis.decoding.ridge import Ridge
@@ -39,7 +40,8 @@ class KindPredictor(DatasetEstimator):
         return self.kind == "continuous"
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy, or R squared when continuous."""
+        """Accuracy, or R squared when continuous. pandas arguments are matched by index."""
+        X, y, sample_weight = same_rows(X=X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X)
         measure = r2_score if self.is_regressor() else accuracy_score
         return float(measure(y, predicted, sample_weight=sample_weight))
@@ -119,7 +121,11 @@ class TunedDecoder(LinearDecoder):
         self.kind = kind
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """`groups`, (rows,), are left out whole in tuning. Without two of them, single rows are."""
+        """`groups`, (rows,), are left out whole in tuning. Without two of them, single rows are.
+
+        pandas arguments are matched by index.
+        """
+        X, y, groups = same_rows(X=X, y=y, groups=groups)
         x = self._validated(X, y)
         names = None if groups is None else complete_column("groups", groups, len(x))
         names = None if names is None or (names == names[0]).all() else names
@@ -150,6 +156,8 @@ class RidgeDecoder(LinearDecoder):
         self.kind = kind
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """pandas arguments are matched by index."""
+        X, y = same_rows(X=X, y=y)
         penalty, x = checks.real("penalty", self.penalty, 0), self._validated(X, y)
         ridge = Ridge(x, np.arange(len(x)), only_penalty=penalty)
         targets = self._labels.targets(self._labels.coded)

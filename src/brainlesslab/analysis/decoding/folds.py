@@ -42,9 +42,9 @@ def folds(
     if not pairs or not all(hasattr(pair, "__len__") and len(pair) == 2 for pair in pairs):
         raise checks.refusal("cv", cv, "at least one (train, test) pair")
     owners = {"row": np.arange(len(dataset)), "group": dataset.groups, "episode": dataset.episodes}
+    rows = len(dataset), dataset.row_names
     splits = [
-        (positions("a training set", a, len(dataset)), positions("a test set", b, len(dataset)))
-        for a, b in pairs
+        (positions("a training set", a, *rows), positions("a test set", b, *rows)) for a, b in pairs
     ]
     for what, names in owners.items():
         if names is not None:

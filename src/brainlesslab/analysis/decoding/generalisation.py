@@ -46,7 +46,8 @@ def cross_generalise(
     ----------
     dataset : Dataset
     conditions : str, array of shape (rows,), or mapping
-        A name from `dataset.variables`, a value per row, or names and their masks.
+        A name from `dataset.variables`, a value per row, or names and their masks. A Series is
+        matched to the rows by its index.
     estimator, scoring, permutations, seed, threads
         As for `cross_decode`.
     cv : splitter or number of folds, optional
@@ -102,12 +103,13 @@ def cross_generalise(
 
 def _membership(dataset: Dataset, conditions: Any) -> tuple[list[Any], BoolArray]:
     """The conditions' names, and (rows, conditions) saying which rows each has."""
+    index = dataset.row_names
     if isinstance(conditions, Mapping):
         names = list(conditions)
-        rows = (positions(f"condition {n!r}", conditions[n], len(dataset)) for n in names)
+        rows = (positions(f"condition {n!r}", conditions[n], len(dataset), index) for n in names)
     else:
         values = dataset.variable(conditions) if isinstance(conditions, str) else conditions
-        column = complete_column("conditions", values, len(dataset))
+        column = complete_column("conditions", values, len(dataset), index)
         names = np.unique(column).tolist()
         rows = (np.flatnonzero(column == name) for name in names)
     if not 2 <= len(names) <= MAX_CONDITIONS:

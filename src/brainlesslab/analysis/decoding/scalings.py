@@ -13,8 +13,7 @@ from threadpoolctl import threadpool_limits
 from brainlesslab import checks
 from brainlesslab._core.scheduler import THREADED_FIT, thread_count
 from brainlesslab._core.types import Array, Axes, FloatArray, Fold, IntArray
-from brainlesslab.analysis.data.dataset import Dataset, codes
-from brainlesslab.analysis.data.paired import feature_notes
+from brainlesslab.analysis.data.dataset import Dataset, codes, feature_notes
 from brainlesslab.analysis.decoding import svm
 from brainlesslab.analysis.decoding.cross_validation import Predicted, cross_validate
 from brainlesslab.analysis.decoding.decoders import DatasetDecoder, EstimatorDecoder
@@ -28,7 +27,6 @@ from brainlesslab.errors import DataError
 
 SCALINGS = ("none", "centred", "l2", "zscored")
 CHUNK = 4000  # features centred at a time, so that wide data are never copied whole
-FEWEST_FOR_R = 3  # rows in a fold; any two lie on a line
 MEASURES = ("mse", "r", "seconds")
 
 
@@ -39,7 +37,7 @@ class ScalingComparison(Tabular):
     Attributes:
         mse, r, seconds: (datasets, scalings). For classes, mse is the error rate and r is Matthews'
             correlation, which is what the two become when classes are coded as 0 and 1. r is a mean
-            over folds, and NaN if a fold cannot give one.
+            over the folds that can give one, and NaN if none can.
         samples, dropped: (datasets,), the rows used and those left out for a missing outcome.
         kinds: each dataset's, "continuous" or "classes"
         notes: which features the datasets have
@@ -107,8 +105,8 @@ class ScalingComparison(Tabular):
             in self.kinds,
             f"Dropped for a missing outcome: {self.dropped.sum():,} samples.": self.dropped.any(),
             "A perfect r enters the tests as 1 - 1 / (2 samples).": self._perfect.any(),
-            f"r is left empty, and out of the tests, where a fold has fewer than {FEWEST_FOR_R} "
-            "samples or one outcome. Use fewer folds.": np.isnan(self.r).any(),
+            "r is left empty, and out of the tests, where no fold has three samples with outcomes "
+            "that vary. Use fewer folds.": np.isnan(self.r).any(),
             "One dataset allows no test between rescalings: give at least 2.": not self.comparisons,
         }
         return [*(note for note, applies in notes.items() if applies), *self.notes]
@@ -233,18 +231,18 @@ def _evaluate(
             attrs.evolve(decoder, dataset=scaled), splits, threads=workers
         ).ledger
         seconds = time.perf_counter() - start
-        mse = ledger.score("mse") if ledger.classes is None else 1 - ledger.score("accuracy")
-        results.append((mse, float(np.mean([_correlation(f) for f in ledger.by_fold()])), seconds))
+        if ledger.classes is None:
+            results.append((ledger.score("mse"), ledger.score("r"), seconds))
+        else:
+            results.append((1 - ledger.score("accuracy"), _matthews_by_fold(ledger), seconds))
     return results
 
 
-def _correlation(fold: Ledger) -> float:
-    """Of one fold's predictions with the truth. Pooling folds would put noise well below 0."""
-    if len(fold.row) < FEWEST_FOR_R or np.ptp(fold.coded.truth) == 0:
-        return math.nan
-    if np.ptp(fold.coded.answers) == 0:
-        return 0.0
-    return float(np.clip(fold.score("r" if fold.classes is None else "matthews"), -1, 1))
+def _matthews_by_fold(ledger: Ledger) -> float:
+    """Averaged over the folds that would give an r. As there, a constant answer scores 0."""
+    usable = [fold for fold in ledger.by_fold() if len(fold.row) > 2 and np.ptp(fold.coded.truth)]
+    scores = np.nan_to_num([fold.score("matthews") for fold in usable])
+    return float(scores.mean()) if usable else math.nan
 
 
 def rescaled(

@@ -11,6 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, Fold, IntArray
+from brainlesslab.analysis.data.alignment import in_order
 from brainlesslab.analysis.data.dataset import Dataset, labelled
 from brainlesslab.analysis.decoding.cross_validation import Validation
 from brainlesslab.analysis.decoding.decoders import EstimatorDecoder
@@ -110,7 +111,9 @@ def make_design(
     counts = None
     if weights is not None:
         given = dataset.variable(weights) if isinstance(weights, str) else weights
-        counts = checked_weights("weights", given, len(dataset))
+        counts = checked_weights(
+            "weights", in_order("weights", given, dataset.row_names), len(dataset)
+        )
         pairs = [(train[counts[train] > 0], held) for train, held in pairs]
         if not all(len(train) for train, _ in pairs):
             raise DataError("weights is zero for every training row of a fold. Weigh more rows.")

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from brainlesslab._core.types import Array, BoolArray, FloatArray, IntArray
-from brainlesslab.analysis.pattern.names import by_feature
+from brainlesslab.analysis.data.alignment import square_in_order
 from brainlesslab.analysis.pattern.spectra import spectral_norm
 from brainlesslab.errors import BudgetError, DataError
 
@@ -23,7 +23,7 @@ def undirected(adjacency: Any, features: int | Array) -> Any:
     `features` holds their ids, to which a DataFrame is matched, or just says how many there are.
     """
     ids = np.arange(features) if isinstance(features, int) else features
-    adjacency, count = by_feature(adjacency, ids), len(ids)
+    adjacency, count = square_in_order("graph", adjacency, ids), len(ids)
     try:
         graph = sparse.csr_array(adjacency if sparse.issparse(adjacency) else np.asarray(adjacency))
     except (TypeError, ValueError) as error:

@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab.analysis.data.alignment import in_order, same_rows
 from brainlesslab.analysis.data.dataset import KINDS, MAX_CLASSES, Dataset, complete_column
 from brainlesslab.analysis.decoding.estimators import KindPredictor
 from brainlesslab.analysis.pattern.graph import Laplacian, spatial_graph, undirected
-from brainlesslab.analysis.pattern.names import in_order, same_rows
 from brainlesslab.analysis.pattern.problem import LEAST_ROWS, Training, prepare
 from brainlesslab.analysis.pattern.settings import checked_settings, checked_weights
 from brainlesslab.analysis.pattern.targets import Evidence, tempered
@@ -232,11 +232,12 @@ class PatternModel(KindPredictor):
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Accuracy, or R squared when continuous. pandas arguments are matched as in `fit`."""
-        return super().score(*same_rows(X=X, y=self._as_fitted(y), sample_weight=sample_weight))
+        return super().score(X, self._as_fitted(y), sample_weight)
 
     def _as_fitted(self, y: ArrayLike) -> Any:
         check_is_fitted(self)
-        return in_order("y", y, 1, self._target_names, "the fitted targets")
+        names = self._target_names
+        return y if names is None else in_order("y", y, names, axis=1, of="the fitted targets")
 
     def component_scores(self, X: ArrayLike) -> FloatArray:
         """(rows, rank): how much of each pattern a row holds, by generalised least squares."""

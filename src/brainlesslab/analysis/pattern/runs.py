@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from brainlesslab import checks
 from brainlesslab._core.scheduler import Workers, thread_count
 from brainlesslab._core.types import IntArray
+from brainlesslab.analysis.data.alignment import in_order
 from brainlesslab.analysis.data.dataset import Dataset, positions
 from brainlesslab.analysis.decoding.cross_validation import cross_validate
 from brainlesslab.analysis.decoding.subset_ridge import (
@@ -90,11 +91,12 @@ def run_regional(
     """`run_global` in each region, on the same folds. A region that fails gets an error record.
 
     `regions` maps names to masks or positions of features. Or it names each feature's region, as
-    `dataset.unit_types` does, with NaN or "" for a feature that is in none.
+    `dataset.unit_types` does, with NaN or "" for a feature that is in none. A Series is
+    matched to the features by name.
     """
     wanted = Wanted(return_predictions, return_fits, refit)
     design = make_design(model, dataset, cv, test, weights, seed, wanted)
-    members = _members(regions, len(dataset.feature_ids))
+    members = _members(regions, dataset)
     return _run_local(RegionalResult, dataset, design, members, threads, progress)
 
 
@@ -130,7 +132,7 @@ def searchlight(
             "coordinates (--coordinates on the command line) or an adjacency matrix."
         )
     elif reach.is_integer():
-        members = within_steps(undirected(graph, len(dataset.feature_ids)), int(reach))
+        members = within_steps(undirected(graph, dataset.feature_ids), int(reach))
     else:
         raise checks.refusal("radius", radius, "a whole number of edges")
     return _run_local(
@@ -138,14 +140,15 @@ def searchlight(
     )
 
 
-def _members(regions: Any, count: int) -> dict[Any, IntArray]:
+def _members(regions: Any, dataset: Dataset) -> dict[Any, IntArray]:
+    count, ids = len(dataset.feature_ids), dataset.feature_names
     if isinstance(regions, Mapping) and regions:
         return {
-            name: np.unique(positions(f"region {name!r}", features, count))
+            name: np.unique(positions(f"region {name!r}", features, count, ids))
             for name, features in regions.items()
         }
     members = defaultdict(list)
-    if (names := np.asarray(regions, dtype=object)).shape == (count,):
+    if (names := np.asarray(in_order("regions", regions, ids), dtype=object)).shape == (count,):
         for position, name in enumerate(names):
             if isinstance(name, str | Real) and name == name and name != "":
                 members[name].append(position)

@@ -8,7 +8,6 @@ import numpy as np
 
 from brainlesslab import checks
 from brainlesslab._core.types import FloatArray
-from brainlesslab.analysis.pattern.names import is_pandas
 from brainlesslab.analysis.pattern.noise import MAX_NOISE_RANK, NOISE_TYPES
 from brainlesslab.errors import DataError, SpecError
 
@@ -94,11 +93,6 @@ def checked_weights(name: str, weights: Any, rows: int) -> FloatArray:
     """One finite, non-negative weight for each row."""
     if weights is None:
         return np.ones(rows)
-    if is_pandas(weights) and not weights.index.is_monotonic_increasing:
-        raise DataError(
-            f"the index of {name} is out of order, and a dataset's rows have no names to match it "
-            f"to. Put it in the order of the rows, and pass {name}.to_numpy()."
-        )
     try:
         values = np.asarray(weights, dtype=float)
     except ValueError as error:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, Axes, DataFrame, FloatArray, IntArray
+from brainlesslab.analysis.data.alignment import in_order
 from brainlesslab.analysis.data.dataset import Dataset
 from brainlesslab.analysis.data.feature_map import feature_columns, plot_map
 from brainlesslab.display.table import MOST_LISTED, Table, Tabular
@@ -97,7 +98,8 @@ class SensitivityMap(Tabular, NDArrayOperatorsMixin):
 
     def with_values(self, values: ArrayLike, source: str, **changes: Any) -> SensitivityMap:
         """A copy that holds `values`, which the user's function `source` gave."""
-        array = np.asarray(values, dtype=float)
+        ordered = in_order(f"the result of {source}", values, self.dataset.feature_names)
+        array = np.asarray(ordered, dtype=float)
         if array.ndim not in (1, 2) or len(array) != len(self.dataset.feature_ids):
             raise DataError(
                 f"{source} gave shape {array.shape}, but must give one value, or one row, for each "

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, BoolArray, IntArray
+from brainlesslab.analysis.data.alignment import same_rows
 from brainlesslab.analysis.data.dataset import Dataset
 from brainlesslab.analysis.decoding.estimators import DatasetEstimator
 from brainlesslab.analysis.sensitivity.maps import anova_f
@@ -58,6 +59,7 @@ class FeatureSelector(SelectorMixin, DatasetEstimator):  # type: ignore[misc]
     ) -> Self:
         """`groups` and `episodes` serve a sensitivity that makes folds of its own."""
         self.check()
+        X, y, groups, episodes = same_rows(X=X, y=y, groups=groups, episodes=episodes)
         training = Dataset(validate_data(self, X), y, groups, episodes=episodes, kind=self.kind)
         count = training.features.shape[1]
         keep = self.k or max(1, round(count * (self.fraction or 0)))

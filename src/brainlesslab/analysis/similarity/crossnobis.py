@@ -15,7 +15,7 @@ folds disagree, and wide noise comes out as a distance.
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray, IntArray
-from brainlesslab.analysis.data.paired import Names
+from brainlesslab.analysis.data.alignment import Names
 from brainlesslab.analysis.decoding.folds import FOLDS
 from brainlesslab.errors import DataError
 

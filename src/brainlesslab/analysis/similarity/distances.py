@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, DataFrame, FloatArray, IntArray
+from brainlesslab.analysis.data.alignment import Names, default_names, names_of
 from brainlesslab.analysis.data.columns import finite_array
 from brainlesslab.analysis.data.dataset import Dataset, codes, is_missing, one_label_each
-from brainlesslab.analysis.data.paired import Names, default_names, paired, row_names
 from brainlesslab.analysis.similarity.crossnobis import NOISE_MODELS, condition_means, crossnobis
 from brainlesslab.analysis.similarity.matrices import (
     RDM,
@@ -58,9 +58,9 @@ def rdm(
     """
     x = patterns("features", features)
     if conditions is not None:
-        columns = {"conditions": conditions} | ({} if groups is None else {"groups": groups})
-        _, *design = paired({"features": features, **columns})
-        found = condition_rdm(Dataset(x, *design, kind="classes"), metric, noise=noise)
+        ids = np.arange(x.shape[1])  # the columns' names play no part, and may have several levels
+        dataset = Dataset(features, conditions, groups, kind="classes", feature_ids=ids)
+        found = condition_rdm(dataset, metric, noise=noise)
         if order_is_unclear(found.conditions):
             raise DataError(
                 f"the conditions sort as text ({listed(found.conditions, 4)}), which a matrix "
@@ -73,7 +73,7 @@ def rdm(
             "crossnobis and groups need repeated trials. Pass conditions, with one name per row."
         )
     check_size(len(x))
-    stimuli = row_names(features)
+    stimuli = names_of(features)
     if stimuli is None or stimuli == default_names(len(x)) or len(set(stimuli)) < len(x):
         return _distances(x, metric, None)
     import pandas as pd

@@ -20,7 +20,7 @@ def load_rdms(
 ) -> dict[str, ArrayLike]:
     """The RDMs in a file, by name.
 
-    A .csv or .tsv file holds one square matrix. The conditions may be named by a header, by the
+    A .csv, .tsv or .txt file holds one square matrix. The conditions may be named by a header, by the
     first column (or one called "condition"), by both or not at all. It takes
     `decimal`, `skip_rows` and `encoding`, as `load_dataset` does.
 

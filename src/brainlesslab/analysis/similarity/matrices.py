@@ -12,17 +12,18 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from brainlesslab._core.types import Array, Axes, DataFrame, FloatArray
-from brainlesslab.analysis.data.columns import finite_array
-from brainlesslab.analysis.data.paired import (
+from brainlesslab.analysis.data.alignment import (
     Names,
     check_distinct,
     default_names,
-    feature_notes,
+    frame_layout,
+    names_of,
     places,
-    row_names,
     shared_order,
     without_defaults,
 )
+from brainlesslab.analysis.data.columns import finite_array
+from brainlesslab.analysis.data.dataset import feature_notes
 from brainlesslab.display import plots
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError, DataError, listed, unknown_name
@@ -73,7 +74,7 @@ def condensed(name: str, rdm: ArrayLike) -> FloatArray:
     if not is_square:
         return values
     if hasattr(rdm, "columns"):
-        values = values[_frame_layout(name, rdm)[1]]
+        values = values[frame_layout(name, rdm)[1]]
     pairs = triangle(values)
     tolerance = ROUNDING * np.abs(pairs).max(initial=0)
     if np.abs(pairs - triangle(values.T)).max(initial=0) > tolerance:
@@ -124,7 +125,7 @@ class RDM(Tabular):
             raise DataError(f"the RDM has {len(full)} rows, but {len(names)} condition names.")
         check_distinct("the RDM", names)
         if own not in (names, unnamed) and set(own) == set(names):
-            full = full[np.ix_(*[places(own, names)] * 2)]
+            full = full[np.ix_(*[places("the RDM", own, "conditions", names)] * 2)]
         self.__attrs_init__(full, names, metric, dict(variables or {}), tuple(notes))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
@@ -184,20 +185,7 @@ def condition_names(name: str, rdm: Any) -> Names | None:
     """The conditions of an RDM or of a DataFrame; None for plain numbers."""
     if isinstance(rdm, RDM):
         return rdm.conditions
-    return _frame_layout(name, rdm)[0] if hasattr(rdm, "columns") else None
-
-
-def _frame_layout(name: str, frame: Any) -> tuple[Names, list[int] | slice]:
-    """A DataFrame's conditions, and the rows that belong to its columns."""
-    columns, index = tuple(map(str, frame.columns)), row_names(frame) or ()
-    check_distinct(name, columns)
-    if set(columns) != set(index) and default_names(len(index)) in (columns, index):
-        # Only one side was named, as when a file has a header and no column of names.
-        names = index if columns == default_names(len(index)) else columns
-        check_distinct(name, names)
-        return names, slice(None)
-    _, moves = shared_order({f"the header of {name}": columns, "its index": index})
-    return columns, moves.get("its index", slice(None))
+    return frame_layout(name, rdm)[0] if hasattr(rdm, "columns") else None
 
 
 def order_is_unclear(names: Names) -> bool:
@@ -252,7 +240,7 @@ def aligned(rdms: Mapping[str, ArrayLike]) -> FloatArray:
 def _matched(rdms: Mapping[str, ArrayLike]) -> tuple[FloatArray, Names | None]:
     """The triangles, all in the order of the first RDM that names its conditions, and that order."""
     triangles = {name: condensed(name, rdm) for name, rdm in rdms.items()}
-    if len({row_names(rdm) for rdm in rdms.values() if hasattr(rdm, "is_unique")}) > 1:
+    if len({names_of(rdm) for rdm in rdms.values() if hasattr(rdm, "is_unique")}) > 1:
         raise DataError(
             "condensed RDMs in Series with different indexes cannot be matched. Pass square "
             "DataFrames, or RDM(matrix, conditions)."

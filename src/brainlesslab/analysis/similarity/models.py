@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from brainlesslab import checks
 from brainlesslab._core.types import Axes, FloatArray
+from brainlesslab.analysis.data.alignment import check_distinct, default_names, names_of
 from brainlesslab.analysis.data.dataset import complete_column
-from brainlesslab.analysis.data.paired import check_distinct, default_names, row_names
 from brainlesslab.analysis.similarity import resampling
 from brainlesslab.analysis.similarity.ceiling import NoiseCeiling, Subjects, by_subject, ceiling_of
 from brainlesslab.analysis.similarity.inference import POPULATIONS, Estimate, estimate
@@ -281,7 +281,7 @@ def _category_model(baseline: Any, rdms: Mapping[str, ArrayLike]) -> ArrayLike:
     named = (condition_names(name, rdm) for name, rdm in rdms.items())
     names = next((each for each in named if each not in (None, numbers)), None) or numbers
     if hasattr(baseline, "is_unique"):  # a pandas Series
-        index = row_names(baseline) or ()
+        index = names_of(baseline) or ()
         if index != default_names(len(index)) or set(index) == set(names):
             check_distinct(BASELINE, index)
             baseline = baseline.to_dict()

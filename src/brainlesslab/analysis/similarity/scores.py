@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from brainlesslab import checks
 from brainlesslab._core.types import FloatArray
-from brainlesslab.analysis.data.paired import paired
+from brainlesslab.analysis.data.alignment import paired
 from brainlesslab.analysis.similarity.distances import patterns
 from brainlesslab.analysis.similarity.matrices import aligned
 from brainlesslab.errors import DataError

@@ -11,8 +11,8 @@ from scipy import special, stats
 
 from brainlesslab import checks
 from brainlesslab._core.types import Axes, FloatArray, IntArray
+from brainlesslab.analysis.data.alignment import default_names, names_of, paired, places
 from brainlesslab.analysis.data.columns import finite_array
-from brainlesslab.analysis.data.paired import default_names, paired, places, row_names
 from brainlesslab.analysis.stats.permutation import holm
 from brainlesslab.analysis.stats.post_hoc import MAX_METHODS, rank_sum_p_values
 from brainlesslab.display import plots
@@ -222,7 +222,7 @@ def compare_methods(
     if len(names) != count or len(set(names)) < count:
         raise checks.refusal("methods", names, f"{count} different names, one per column")
     if named and named != unnamed and set(named) == set(names):
-        table = table[:, places(named, names)]
+        table = table[:, places("scores", named, "methods", names)]
     if checks.flag("fisher_z", fisher_z) and (largest := np.abs(table).max()) >= 1:
         raise DataError(
             f"Fisher's z needs correlations strictly between -1 and 1, but one has size {largest:g}."
@@ -244,7 +244,7 @@ def _read(scores: Any) -> tuple[FloatArray, tuple[str, ...] | None, float]:
         parts = paired({f"dataset {i}": row for i, row in enumerate(scores)})
         table, names = (
             finite_array("scores", parts),
-            next(filter(None, map(row_names, parts)), None),
+            next(filter(None, map(names_of, parts)), None),
         )
     else:
         table, names, parts = finite_array("scores", scores), None, [scores]
