@@ -101,7 +101,7 @@ def from_objects(
         classes = {tuple(np.unique(each.labels).tolist()) for each in observed[-len(blocks) :]}
         if len(set().union(*classes)) > max(2, *map(len, classes)):
             raise DataError(
-                f'the blocks of "{target_id}" have different classes: {listed(classes)}.'
+                f'the blocks of "{target_id}" have different classes: {listed(sorted(classes, key=str))}.'
             )
     return observed, spec
 
