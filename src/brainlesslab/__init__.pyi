@@ -17,6 +17,7 @@ from .nodes.base import Footprint as Footprint
 from .nodes.base import Learning as Learning
 from .nodes.base import Network as Network
 from .nodes.base import Node as Node
+from .nodes.base import Perturbation as Perturbation
 from .protocol.files import read_plan as read_plan
 from .protocol.files import read_protocol as read_protocol
 from .protocol.files import write_plan as write_plan
@@ -25,6 +26,7 @@ from .protocol.plan import ablate as ablate
 from .protocol.plan import compare as compare
 from .protocol.plan import profile as profile
 from .protocol.plan import sweep as sweep
+from .protocol.points import Window as Window
 from .protocol.specs import CompositionSpec as CompositionSpec
 from .protocol.specs import EvaluationSpec as EvaluationSpec
 from .protocol.specs import ExecutionSpec as ExecutionSpec
@@ -32,6 +34,8 @@ from .protocol.specs import Intervention as Intervention
 from .protocol.specs import NodeSpec as NodeSpec
 from .protocol.specs import Target as Target
 from .protocol.specs import TaskSpec as TaskSpec
+from .protocol.specs import TrainedReadout as TrainedReadout
+from .protocol.units import Units as Units
 from .protocol.verbs import Routing as Routing
 from .protocol.verbs import Verb as Verb
 from .recording.events import ProbeEvent as ProbeEvent

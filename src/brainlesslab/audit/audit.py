@@ -5,19 +5,23 @@ from functools import cached_property
 from typing import Any, overload
 
 import attrs
+import numpy as np
 
+from brainlesslab import checks
 from brainlesslab._core.types import Axes, DataFrame
-from brainlesslab.analysis.stats.intervals import LEVEL
+from brainlesslab.analysis.stats.intervals import LEVEL, blocks_for_power
 from brainlesslab.audit import inference, plots
 from brainlesslab.audit.findings import Finding, find, sentences
 from brainlesslab.audit.results import DecoderResult
 from brainlesslab.display.table import Table, Tabular, cell
 from brainlesslab.errors import DataError, unknown_name
+from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.plan import Plan
+from brainlesslab.protocol.points import Point
 
 BLOCK_COLUMNS = (
-    *("target_id", "task", "block_id", "point", "accuracy", "balanced_accuracy"),
+    *("target_id", "task", "block_id", "point", "signal", "accuracy", "balanced_accuracy"),
     *("constant_accuracy", "ceiling_accuracy", "native_accuracy", "permutation_accuracy"),
     *("p_value", "corrected_p_value", "distinct_patterns", "seen_fraction"),
 )
@@ -33,7 +37,7 @@ HEADINGS = {
 
 @attrs.frozen(repr=False, slots=False)
 class Audit(Tabular, Sequence[DecoderResult]):
-    """A `DecoderResult` for each target, block and point, in that order."""
+    """A `DecoderResult` for each target, block, point and signal, in that order."""
 
     settings: DecoderSpec
     results: tuple[DecoderResult, ...]
@@ -49,23 +53,37 @@ class Audit(Tabular, Sequence[DecoderResult]):
         return self.results[index]
 
     @cached_property
-    def _groups(self) -> dict[tuple[str, str], list[DecoderResult]]:
-        groups: dict[tuple[str, str], list[DecoderResult]] = {}
+    def _groups(self) -> dict[tuple[str, str, str], list[DecoderResult]]:
+        groups: dict[tuple[str, str, str], list[DecoderResult]] = {}
         for result in self.results:
-            groups.setdefault((result.target_id, result.point), []).append(result)
+            groups.setdefault((result.target_id, result.point, result.signal), []).append(result)
         return groups
 
     @cached_property
     def target_ids(self) -> list[str]:
-        return list(dict.fromkeys(target_id for target_id, _ in self._groups))
+        return list(dict.fromkeys(target_id for target_id, *_ in self._groups))
 
-    def blocks(self, target_id: str, point: str) -> Sequence[DecoderResult]:
-        """One target's results at one point."""
-        if point not in self.settings.points:
-            raise DataError(unknown_name("point", point, self.settings.points))
-        if (target_id, point) not in self._groups:
-            raise DataError(unknown_name("target", target_id, self.target_ids))
-        return self._groups[target_id, point]
+    def blocks(
+        self, target_id: str, point: Point, signal: str | None = None
+    ) -> Sequence[DecoderResult]:
+        """One target's results at one point, for one signal: by default the audit's first."""
+        signal = signal or self.settings.signals[0]
+        for what, name, known in [
+            ("point", str(point), self.settings.point_names),
+            ("signal", signal, self.settings.signals),
+            ("target", target_id, self.target_ids),
+        ]:
+            if name not in known:
+                raise DataError(unknown_name(what, name, known))
+        return self._groups[target_id, str(point), signal]
+
+    @property
+    def _headings(self) -> dict[str, str | None]:
+        return {**HEADINGS, "signal": None if self.settings.signals == (ACTIVITY,) else "signal"}
+
+    @property
+    def _family(self) -> str:
+        return "points and signals" if len(self.settings.signals) > 1 else "points"
 
     def block_table(self) -> Table:
         rows = (
@@ -85,15 +103,15 @@ class Audit(Tabular, Sequence[DecoderResult]):
         same = len(counts) == 1 and min(counts) > 1
         over = f"{min(counts)} blocks" if same else "blocks"
         test = (
-            f"significant: blocks with p <= {LEVEL}, corrected over their points. With {rounds:,} "
-            f"shuffles the smallest possible p is {cell(1 / (1 + rounds))}."
+            f"significant: blocks with p <= {LEVEL}, corrected over their {self._family}. With "
+            f"{rounds:,} shuffles the smallest possible p is {cell(1 / (1 + rounds))}."
         )
         return Table.of_rows(
             "summary",
             map(inference.summary_row, self._groups.values()),
             f"Accuracy of decoding {label or 'the answer'}, with 95% intervals over {over}",
             [test if rounds else "No labels were shuffled, so nothing was tested."],
-            headings=HEADINGS | dict.fromkeys(["lowest", "highest", *["blocks"] * same]),
+            headings=self._headings | dict.fromkeys(["lowest", "highest", *["blocks"] * same]),
         )
 
     def summary(self) -> DataFrame:
@@ -102,7 +120,8 @@ class Audit(Tabular, Sequence[DecoderResult]):
 
     def _contrast_rows(self, target_id: str, reference_id: str) -> list[dict[str, Any]]:
         pairs = [
-            (self.blocks(target_id, p), self.blocks(reference_id, p)) for p in self.settings.points
+            (self.blocks(target_id, *each), self.blocks(reference_id, *each))
+            for each in self.settings.readings
         ]
         own, other = ([block.block_id for block in blocks] for blocks in pairs[0])
         if own != other:
@@ -118,7 +137,8 @@ class Audit(Tabular, Sequence[DecoderResult]):
         names = target_ids or [name for name in self.target_ids if name != reference_id]
         rows = [row for name in names for row in self._contrast_rows(name, reference_id)]
         notes = [
-            "adjusted_p: sign flips of paired blocks, with Holm's correction over each target's points."
+            "adjusted_p: sign flips of paired blocks, with Holm's correction over each target's "
+            f"{self._family}."
         ]
         for row in rows[:1]:
             smallest = row["smallest_adjusted_p"]
@@ -131,15 +151,37 @@ class Audit(Tabular, Sequence[DecoderResult]):
             f"Differences in accuracy from {reference_id}, with 95% intervals over paired blocks"
         )
         return Table.of_rows(
-            "contrasts", rows, title, notes, headings=HEADINGS | dict.fromkeys(hidden)
+            "contrasts", rows, title, notes, headings=self._headings | dict.fromkeys(hidden)
         )
 
     def contrast(self, target_id: str, reference_id: str) -> DataFrame:
         """A row for each point: the paired block differences, their interval, and a sign-flip test."""
         frame = self.contrast_table(reference_id, [target_id]).to_frame()
         # pandas hides the middle of a wide frame, so what answers the question goes at the ends.
-        first, last = ["point", "difference", "low", "high"], ["p_value", "adjusted_p"]
+        first, last = ["point", "signal", "difference", "low", "high"], ["p_value", "adjusted_p"]
         return frame[[*first, *frame.columns.drop([*first, *last]), *last]]
+
+    def blocks_for(
+        self,
+        effect: float,
+        target_id: str,
+        reference_id: str,
+        point: Point,
+        power: float = 0.8,
+        signal: str | None = None,
+    ) -> int:
+        """How many blocks would find a difference in accuracy of `effect`, with this `power`.
+
+        It takes the spread of the paired differences that were observed, and a two-sided t test at
+        0.05. It is never fewer than a sign-flip test needs to reach that level.
+        """
+        pair = [self.blocks(name, point, signal) for name in (target_id, reference_id)]
+        [row] = inference.contrast_rows([(pair[0], pair[1])])
+        effect, power = (
+            checks.real("effect", effect, -1, 1),
+            checks.real("power", power, 0.5, 0.999),
+        )
+        return blocks_for_power(np.array(row["differences"]), abs(effect), power)
 
     def findings(self) -> list[Finding]:
         """What the audit shows, and what could mislead in it."""

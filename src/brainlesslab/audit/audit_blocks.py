@@ -3,18 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from functools import partial
-from itertools import chain
+from itertools import chain, starmap
 
 import numpy as np
 
-from brainlesslab._core.scheduler import IN_FLIGHT, Workers
+from brainlesslab._core.scheduler import IN_FLIGHT, Workers, thread_count
 from brainlesslab._core.types import BoolArray, FloatArray
 from brainlesslab.analysis.decoding.ridge import Features
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.audit import wiring
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.fit import Scored, draw_rounds, fit_and_keep_ridge, wider_grid_accuracy
-from brainlesslab.audit.memory import allowance, input_bytes
+from brainlesslab.audit.memory import allowance, input_bytes, replays
 from brainlesslab.audit.observed import (
     Observed,
     Split,
@@ -28,7 +28,9 @@ from brainlesslab.audit.results import DecoderResult
 from brainlesslab.audit.user_events import from_objects
 from brainlesslab.display.progress import tracked
 from brainlesslab.errors import DataError
+from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES, DEFAULT, DecoderSpec
+from brainlesslab.protocol.points import Point
 from brainlesslab.recording.events import Events, ProbeEvent, ProbeTrial, ProbeTrials
 from brainlesslab.recording.result import Result
 
@@ -37,7 +39,9 @@ def decode(
     events: Iterable[ProbeEvent] | Result,
     trials: Iterable[ProbeTrial] | None = None,
     *,
-    points: Sequence[str] | None = None,
+    points: Sequence[Point] | None = None,
+    signals: Sequence[str] = DEFAULT.signals,
+    targets: Sequence[str] | None = None,
     fit_trials: int = DEFAULT.fit_trials,
     validation_trials: int = DEFAULT.validation_trials,
     evaluation_trials: int = DEFAULT.evaluation_trials,
@@ -55,13 +59,43 @@ def decode(
 ) -> Audit:
     """Fit a ridge decoder to each block at each point, and test it against shuffled labels.
 
-    Takes a result's `events` and `probe_trials`, the result alone, or events and trials built by hand.
-    `points` are by default all that the task has.
-    A block of other than 640 trials needs its own split sizes, or `splits="proportional"` (2:1:2).
-    `memory_budget_bytes` bounds the working memory of all threads, beyond the input and the audit.
+    Whatever a run did not record is had by replaying its blocks, once for all that is asked.
+
+    Parameters
+    ----------
+    events, trials
+        A `Result` alone, its `events` and `probe_trials`, or events and trials built by hand.
+    points : sequence of str or Window, optional
+        By default all that the task has.
+    signals : sequence of str
+        Such as "activity", "thresholds" and "weights". All share a block's splits and shuffles.
+    targets : sequence of str, optional
+        The IDs to decode; by default all.
+    fit_trials, validation_trials, evaluation_trials : int
+        They add up to a block's trials, unless `splits` is "proportional", which makes them shares.
+    lambdas : sequence of float
+        The ridge penalties among which the validation trials choose.
+    permutations, split_seed, permutation_seed : int
+    label : str, optional
+        A task variable to decode in place of the answer.
+    threads, executor, in_flight, progress
+        As for `execute`. No result depends on them.
+    memory_budget_bytes : int
+        The decoder's working memory over all threads, beyond its input and the audit. Replays come
+        under the simulation's budget.
+
+    Returns
+    -------
+    Audit
+
+    Examples
+    --------
+    >>> decode(result, points=["delay_end"], signals=["activity", "thresholds"]).summary()
     """
     spec = DecoderSpec(
         points=points,  # type: ignore[arg-type]
+        signals=signals,  # type: ignore[arg-type]
+        targets=targets,  # type: ignore[arg-type]
         fit_trials=fit_trials,
         validation_trials=validation_trials,
         evaluation_trials=evaluation_trials,
@@ -73,13 +107,14 @@ def decode(
         label=label,
     )
     if result := _whole_result(events, trials):
-        spec = largest = settings_for(result, spec, list(result.plan.targets))
-        blocks, widest = from_result(result, spec), max(target.count for target in result.targets)
-        reading, classes = (
-            input_bytes(result, spec),
-            class_count(result, spec, list(result.plan.targets)),
-        )
-        wirings = wiring.of_result(result)
+        target_ids = spec.among(result.plan.targets)
+        spec = largest = settings_for(result, spec, target_ids)
+        needs, budget = replays(result.plan, spec, result.recording), result.memory_budget_bytes
+        threads = needs.threads(thread_count(threads), budget)
+        blocks = from_result(result, spec, budget if executor else budget // threads)
+        widest, reading = needs.widest, input_bytes(result, spec)
+        classes = class_count(result, spec, target_ids)
+        wirings = wiring.of_result(result, target_ids)
     elif trials is None:
         raise DataError("decode needs the events' trials too: decode(events, trials).")
     else:
@@ -135,7 +170,8 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
         del ridge  # the budget has no room for it beside the patterns
         return scored, wider, patterns(features)
 
-    examined = {point: examine(block.features[point]()) for point in spec.points}
+    readings = [(str(point), signal) for point, signal in spec.readings]
+    examined = dict(zip(readings, map(examine, block.features()), strict=True))
     best_null = (
         np.max([scored.null for scored, *_ in examined.values()], axis=0) / spec.evaluation_trials
     )
@@ -148,8 +184,8 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
             float(flags[own].mean()) for own in split.labels.averageable(split.labels.coded)
         )
 
-    def result(point: str) -> DecoderResult:
-        (fitted, ledger, control, null), wider, found = examined[point]
+    def result(point: str, signal: str) -> DecoderResult:
+        (fitted, ledger, control, null), wider, found = examined[point, signal]
         accuracy = ledger.score("accuracy")
         ceiling = float(block.ceilings[point][tested].mean())
         return DecoderResult(
@@ -157,6 +193,7 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
             task=block.task,
             block_id=block.block_id,
             point=point,
+            signal=signal,
             accuracy=accuracy,
             balanced_accuracy=ledger.score("balanced_accuracy"),
             native_accuracy=float(block.native_scores[tested].mean()) if own_answer else None,
@@ -171,7 +208,7 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
             control_policy=block.control_policy,
             native_z=native_z,
             wider_grid_accuracy=wider,
-            feature_ids=block.feature_ids,
+            feature_ids=block.feature_ids if signal == ACTIVITY else range(len(fitted.weights)),
             fit_trial_ids=ids[0],
             validation_trial_ids=ids[1],
             evaluation_trial_ids=ids[2],
@@ -180,4 +217,4 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
             fitted=fitted,
         )
 
-    return [result(point) for point in spec.points]
+    return list(starmap(result, readings))

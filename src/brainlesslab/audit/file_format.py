@@ -14,8 +14,10 @@ from brainlesslab._core.packing import Packed, pack
 from brainlesslab._core.types import Array
 from brainlesslab.audit.results import DecoderResult, Fitted
 from brainlesslab.errors import RecordError
-from brainlesslab.protocol.decoder_spec import DecoderSpec
-from brainlesslab.recording.events import unit_ids
+from brainlesslab.nodes.base import ACTIVITY
+from brainlesslab.protocol.decoder_spec import DEFAULT, DecoderSpec
+from brainlesslab.protocol.stored import plain
+from brainlesslab.recording.events import feature_ids
 from brainlesslab.recording.record import Record
 
 AUDIT_VERSION = 2
@@ -48,12 +50,15 @@ def check_version(path: Path, head: Mapping[str, Any]) -> None:
 
 
 def stored_settings(spec: DecoderSpec) -> dict[str, Any]:
-    return {key: value for key, value in _stored(spec, SETTINGS_KEYS).items() if value is not None}
+    added = [key for key in ("signals", "targets") if getattr(spec, key) != getattr(DEFAULT, key)]
+    fields = _stored(spec, (*SETTINGS_KEYS, *added)) | {"points": plain(spec.points)}
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def stored_result(result: DecoderResult) -> dict[str, Any]:
-    """All but its feature IDs, which are the record's units."""
-    fields = _stored(result, (*RESULT_KEYS, *KEYS_SINCE_2))
+    """All but its feature IDs, which only count them."""
+    signal = ["signal"] * (result.signal != ACTIVITY)
+    fields = _stored(result, (*RESULT_KEYS, *KEYS_SINCE_2, *signal))
     return fields | {"fitted": _stored(result.fitted, FITTED_KEYS)}
 
 
@@ -68,6 +73,8 @@ def _stored(source: object, keys: Iterable[str]) -> dict[str, Any]:
 def read_settings(stored: Mapping[str, Any]) -> DecoderSpec:
     return DecoderSpec(
         points=stored["points"],
+        signals=stored.get("signals", DEFAULT.signals),
+        targets=stored.get("targets", DEFAULT.targets),
         fit_trials=stored["fit_trials"],
         validation_trials=stored["validation_trials"],
         evaluation_trials=stored["evaluation_trials"],
@@ -89,13 +96,15 @@ class ResultReader:
     def __call__(self, stored: Mapping[str, Any]) -> DecoderResult:
         fitted = self._fitted(stored["fitted"])
         count = self._record.target(stored["target_id"]).count
-        if len(fitted.weights) != count:
+        signal = stored.get("signal", ACTIVITY)
+        if signal == ACTIVITY and len(fitted.weights) != count:
             raise ValueError("its weights do not match the record's units")
         return DecoderResult(
             target_id=stored["target_id"],
             task=stored["task"],
             block_id=stored["block_id"],
             point=stored["point"],
+            signal=signal,
             accuracy=stored["accuracy"],
             balanced_accuracy=stored["balanced_accuracy"],
             native_accuracy=stored["native_accuracy"],
@@ -108,7 +117,7 @@ class ResultReader:
             silent_fractions=stored["silent_fractions"],
             saturated_fractions=stored["saturated_fractions"],
             control_policy=stored["control_policy"],
-            feature_ids=unit_ids(count),
+            feature_ids=feature_ids(signal, len(fitted.weights)),
             fit_trial_ids=self._array(stored, "fit_trial_ids"),
             validation_trial_ids=self._array(stored, "validation_trial_ids"),
             evaluation_trial_ids=self._array(stored, "evaluation_trial_ids"),

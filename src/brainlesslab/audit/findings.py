@@ -10,8 +10,10 @@ from brainlesslab._core.types import BoolArray, FloatArray
 from brainlesslab.analysis.stats.intervals import LEVEL
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.audit.inference import Blocks, column
+from brainlesslab.audit.results import reading_name
 from brainlesslab.display.table import cell
 from brainlesslab.errors import listed
+from brainlesslab.nodes.base import ACTIVITY
 
 LEAK_LEVEL = 0.001  # over the whole audit: it alleges a fault, so must rarely be chance
 LEAST_GAIN = 0.01  # in accuracy, for a wider grid to be worth a finding
@@ -40,9 +42,14 @@ class Finding:
     target_id: str
     point: str | None  # None for what concerns the wiring
     evidence: str
+    signal: str = ACTIVITY
+
+    @property
+    def reading(self) -> str | None:
+        return self.point and reading_name(self.point, self.signal)
 
     def __repr__(self) -> str:
-        point = f" at {self.point}" if self.point else ""
+        point = f" {self.reading}" if self.reading else ""
         return f"{MEANINGS[self.kind]}: {self.target_id}{point} ({self.evidence})."
 
 
@@ -53,7 +60,7 @@ def find(groups: Sequence[Blocks]) -> list[Finding]:
         null = sum(block.null_accuracies for block in blocks) / np.float64(len(blocks))
         best_nulls[blocks[0].target_id] = np.maximum(null, best_nulls.get(blocks[0].target_id, 0))
     found = [
-        Finding(kind, blocks[0].target_id, blocks[0].point, evidence)
+        Finding(kind, blocks[0].target_id, blocks[0].point, evidence, blocks[0].signal)
         for blocks in groups
         for kind, evidence in _examine(
             blocks, best_nulls[blocks[0].target_id], LEAK_LEVEL / len(groups)
@@ -72,7 +79,7 @@ def sentences(findings: Iterable[Finding], examined: Sequence[str], targets: int
     everyone = "every target" if len(examined) == targets else "every network"
     kinds: dict[str, dict[str | None, list[Finding]]] = {}
     for each in findings:
-        kinds.setdefault(each.kind, {}).setdefault(each.point, []).append(each)
+        kinds.setdefault(each.kind, {}).setdefault(each.reading, []).append(each)
 
     def where(own: list[Finding]) -> str:
         if targets == 1:
@@ -88,7 +95,7 @@ def sentences(findings: Iterable[Finding], examined: Sequence[str], targets: int
     def sentence(kind: str, points: dict[str | None, list[Finding]]) -> str:
         if None in points:
             return f"{MEANINGS[kind]}{':' * (targets > 1)} {where(points[None])}."
-        places = (f"at {point} {where(own)}" for point, own in points.items())
+        places = (f"{point} {where(own)}" for point, own in points.items())
         return f"{MEANINGS[kind]}: {'; '.join(places)}."
 
     return [sentence(kind, points) for kind, points in kinds.items()]
@@ -115,7 +122,7 @@ def _examine(blocks: Blocks, best_null: FloatArray, leak_level: float) -> Iterat
             yield "unused", f"{accuracy:.3f} against {column(blocks, 'native_accuracy').mean():.3f}"
     for kind in ("silent", "saturated"):
         shares = column(blocks, f"{kind}_fractions") > 0.5
-        if shares.any():
+        if shares.any() and blocks[0].signal == ACTIVITY:
             yield kind, _by_class(shares, blocks[0].classes)
     if (seen := column(blocks, "seen_fraction").mean()) > 0.5:
         yield "seen", f"{seen:.0%}"

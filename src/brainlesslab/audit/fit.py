@@ -1,22 +1,20 @@
 """Fitting one point: cross-validation with one split, whose penalty is chosen on validation trials."""
 
-from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from brainlesslab._core.types import Array, FloatArray, IntArray
-from brainlesslab.analysis.decoding.cross_validation import Decoder, Predicted, cross_validate
+from brainlesslab._core.types import Array
+from brainlesslab.analysis.decoding.cross_validation import cross_validate
 from brainlesslab.analysis.decoding.ledger import Ledger
-from brainlesslab.analysis.decoding.metrics import METRICS, Predictions
-from brainlesslab.analysis.decoding.ridge import Features, Ridge, product
+from brainlesslab.analysis.decoding.ridge import Features, Ridge
+from brainlesslab.analysis.decoding.validated import ValidatedRidge
 from brainlesslab.analysis.stats.label_null import Rounds, shuffled_within
 from brainlesslab.audit.observed import Split
 from brainlesslab.audit.results import Fitted
 from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.seeds import generator
 
-ACCURACY = METRICS["classes"]["accuracy"]
 BEYOND_GRID = np.array([1e2, 1e4])  # factors by which a wider grid passes each end
 
 
@@ -44,48 +42,6 @@ def draw_rounds(split: Split, block_id: int, spec: DecoderSpec, at_once: int) ->
     return Rounds(stored, np.arange(len(codes)), strata >= 0, folds)
 
 
-class ValidatedRidge(Decoder):
-    """In each round: fit every penalty, keep the best on the validation trials, and do not refit."""
-
-    size, rounds_at_once = 0, 0
-
-    def __init__(
-        self, features: Features, split: Split, lambdas: Sequence[float], at_once: int
-    ) -> None:
-        self.labels, self.rounds_at_once = split.labels, at_once
-        self._features, self._validation, self._lambdas = features, split.validation, lambdas
-
-    def predictor(
-        self, train: IntArray, test: IntArray, units: IntArray, rounds: int
-    ) -> Callable[[Array], Predicted]:
-        return self.predictor_from(Ridge(self._features, train, self._validation, test), train)
-
-    def predictor_from(self, ridge: Ridge, train: IntArray) -> Callable[[Array], Predicted]:
-        labels = self.labels
-        validation, evaluation = ridge.test_loadings
-        ascending = np.argsort(self._lambdas)  # so that a tie goes to the smaller penalty
-        shrinkage = 1 / (ridge.eigenvalues + np.array(self._lambdas)[:, None, None])
-        mean = labels.targets(labels.coded[:, train]).mean(axis=1, keepdims=True)  # in every round
-
-        def answers(coefficients: FloatArray, loadings: FloatArray) -> Array:
-            scores = product(coefficients, loadings.T)
-            scores += mean
-            return labels.answers(scores)
-
-        def predict(labellings: Array) -> Predicted:
-            projected = product(labels.targets(labellings.take(train, -1)), ridge.fit_loadings)
-            tried = np.array([answers(projected * each, validation) for each in shrinkage])
-            validated = ACCURACY.of(
-                Predictions(labels, labellings.take(self._validation, -1), tried)
-            )
-            chosen = ascending[validated[ascending].argmax(axis=0)]
-            projected *= shrinkage[chosen]
-            fit = ridge, self._lambdas[chosen[0]], validated[:, 0].copy()
-            return Predicted(answers(projected, evaluation), None, fit)
-
-        return predict
-
-
 def fit_point(
     features: Features, split: Split, rounds: Rounds, spec: DecoderSpec, at_once: int
 ) -> Scored:
@@ -95,7 +51,7 @@ def fit_point(
 def fit_and_keep_ridge(
     features: Features, split: Split, rounds: Rounds, spec: DecoderSpec, at_once: int
 ) -> tuple[Scored, Ridge]:
-    decoder = ValidatedRidge(features, split, spec.lambdas, at_once)
+    decoder = ValidatedRidge(features, split.labels, split.validation, spec.lambdas, at_once)
     fold = split.fit, split.evaluation
     ledger, [(ridge, penalty, validated)], shuffled = cross_validate(
         decoder, [fold], [rounds], scoring="accuracy", control=True
@@ -122,6 +78,6 @@ def fit_and_keep_ridge(
 def wider_grid_accuracy(features: Features, split: Split, spec: DecoderSpec, ridge: Ridge) -> float:
     """The accuracy had there been further penalties to choose from, beyond both ends."""
     lambdas = [*min(spec.lambdas) / BEYOND_GRID, *spec.lambdas, *max(spec.lambdas) * BEYOND_GRID]
-    predict = ValidatedRidge(features, split, lambdas, 1).predictor_from(ridge, split.fit)
-    answers, *_ = predict(split.labels.coded[None])
+    decoder = ValidatedRidge(features, split.labels, split.validation, lambdas)
+    answers, *_ = decoder.predictor_from(ridge, split.fit)(split.labels.coded[None])
     return float(np.mean(answers == split.labels.coded[:, split.evaluation]))

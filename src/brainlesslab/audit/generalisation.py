@@ -8,7 +8,7 @@ import numpy as np
 from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.analysis.decoding.metrics import Predictions
 from brainlesslab.analysis.decoding.ridge import COLUMNS, SLAB_VALUES, Scaler, product
-from brainlesslab.audit.fit import ACCURACY
+from brainlesslab.analysis.decoding.validated import ACCURACY
 from brainlesslab.audit.observed import Split
 from brainlesslab.audit.results import Fitted
 

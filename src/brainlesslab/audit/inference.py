@@ -9,7 +9,6 @@ from brainlesslab._core.types import FloatArray
 from brainlesslab.analysis.stats.intervals import (
     LEVEL,
     BlockScores,
-    sign_flip_p,
     smallest_sign_flip_p,
 )
 from brainlesslab.analysis.stats.permutation import holm
@@ -45,6 +44,7 @@ def summary_row(blocks: Blocks) -> dict[str, Any]:
     return {
         "target_id": blocks[0].target_id,
         "point": blocks[0].point,
+        "signal": blocks[0].signal,
         "blocks": len(blocks),
         "accuracy": accuracies.mean(),
         "low": low,
@@ -61,24 +61,13 @@ def summary_row(blocks: Blocks) -> dict[str, Any]:
 
 
 def contrast_rows(pairs: Sequence[tuple[Blocks, Blocks]]) -> list[dict[str, Any]]:
-    """A row for each point's (target, reference) blocks, with Holm's correction over the points."""
-    rows = []
-    for target, reference in pairs:
-        differences = column(target, "accuracy") - column(reference, "accuracy")
-        low, high = _accuracies(target).difference_interval(_accuracies(reference))
-        rows.append(
-            {
-                "target_id": target[0].target_id,
-                "reference_id": reference[0].target_id,
-                "point": target[0].point,
-                "blocks": len(target),
-                "difference": differences.mean(),
-                "low": low,
-                "high": high,
-                "p_value": sign_flip_p(differences),
-                "differences": tuple(differences.tolist()),
-            }
-        )
+    """A row for each pair of (target, reference) blocks, with Holm's correction over the pairs."""
+    rows = [
+        {"target_id": target[0].target_id, "reference_id": reference[0].target_id}
+        | {"point": target[0].point, "signal": target[0].signal}
+        | _accuracies(target).contrast(_accuracies(reference))
+        for target, reference in pairs
+    ]
 
     def smallest(blocks: int) -> float:
         return min(1.0, len(pairs) * smallest_sign_flip_p(blocks))

@@ -6,10 +6,14 @@ from brainlesslab import checks
 from brainlesslab._core.scheduler import thread_count
 from brainlesslab.analysis.decoding.ridge import COLUMNS, SLAB_VALUES
 from brainlesslab.errors import BudgetError
+from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.cost import size
 from brainlesslab.protocol.decoder_spec import DecoderSpec
+from brainlesslab.protocol.plan import Plan
 from brainlesslab.recording.record import Record
+from brainlesslab.recording.replay import replay_bytes, require_runnable
 from brainlesslab.recording.result import Result
+from brainlesslab.simulate.block_plan import block_plan
 
 FEWEST_ROUNDS, MOST_ROUNDS = 16, 256  # at once; more would only leave the processor's cache
 USABLE = 7 / 8  # of the budget, for going faster; the rest is for BLAS and the allocator
@@ -77,3 +81,39 @@ def input_bytes(result: Result, spec: DecoderSpec) -> int:
     if not isinstance(result, Record):
         return 0
     return max(8 * sum(spec.sizes) * target.count for target in result.targets)
+
+
+class Replays(NamedTuple):
+    """What decoding a run's signals takes."""
+
+    widest: int  # features
+    least_bytes: int  # for one replay at a time; 0 if none is needed
+    whole_bytes: int  # for one replay to give all that is asked
+
+    def threads(self, most: int, budget: int) -> int:
+        """As many as can each replay a block just once."""
+        return max(1, min(most, budget // max(1, self.whole_bytes)))
+
+
+def replays(plan: Plan, spec: DecoderSpec, recording: str, ticks: int = 1) -> Replays:
+    """Each of the spec's readings is wanted at so many `ticks`."""
+    widest = least = whole = 0
+    for target_id in spec.among(plan.targets):
+        block, trials = block_plan(plan, target_id, 0), plan.evaluation.trials_per_block
+        lacking = [
+            signal
+            for point, signal in spec.readings
+            if signal != ACTIVITY
+            or not (
+                recording == "trajectory" or (recording != "summary" and isinstance(point, str))
+            )
+        ]
+        if not lacking:
+            widest = max(widest, block.target.count)
+            continue
+        require_runnable(block)
+        widths, running = block.signals(spec.signals), replay_bytes(block)
+        sizes = [8 * trials * widths[signal] for signal in lacking]
+        widest = max(widest, *(widths[signal] for signal in spec.signals))
+        least, whole = max(least, running + max(sizes)), max(whole, running + ticks * sum(sizes))
+    return Replays(widest, least, whole)

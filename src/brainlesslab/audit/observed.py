@@ -1,22 +1,28 @@
 """A block as the decoder sees it, and the checks that come before any fit."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import cast
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
+from brainlesslab._core.duplicate_rows import distinct_rows
 from brainlesslab._core.on_demand import OnDemand
 from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.analysis.decoding.labels import Classes, coded_labels
 from brainlesslab.analysis.decoding.ridge import Features
 from brainlesslab.analysis.stats.permutation import shuffles
-from brainlesslab.errors import DataError, listed
+from brainlesslab.errors import DataError, SpecError, listed
+from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.decoder_spec import DecoderSpec
+from brainlesslab.protocol.points import Point, Window, ticks_of
 from brainlesslab.protocol.seeds import generator
 from brainlesslab.recording.events import unit_ids
+from brainlesslab.recording.replay import Replay, features_of
 from brainlesslab.recording.result import Result
-from brainlesslab.simulate.block_recording import BlockRecording
+from brainlesslab.simulate.block_plan import BlockPlan
+from brainlesslab.simulate.ceilings import ceilings
 from brainlesslab.simulate.resolve import shared_points
 
 SPLITS = ("fit", "validation", "evaluation")
@@ -37,8 +43,8 @@ class Observed:
     trial_ids: IntArray
     labels: Array
     native_scores: FloatArray
-    feature_ids: Sequence[Hashable]
-    features: Mapping[str, Callable[[], Features]]  # by point; read only when their turn comes
+    feature_ids: Sequence[Hashable]  # of the activity
+    features: Callable[[], Iterator[Features]]  # for each point and signal, read in its turn
     ceilings: Mapping[str, FloatArray]  # by point; NaN where unknown
     control_policy: bool = False
 
@@ -107,12 +113,33 @@ def settings_for(result: Result, spec: DecoderSpec, target_ids: Sequence[str]) -
     check_scope(evaluation.construction_scope, place(target_ids[0], 0))
     spec = spec.sized(evaluation.trials_per_block, place(target_ids[0], 0))
     result.require_complete()
-    return spec.at(shared_points([result.target(name) for name in target_ids]))
+    spec = spec.at(shared_points([result.target(name) for name in target_ids]))
+    for target_id in target_ids if adds_to_points(spec) else ():
+        replay = result.replay(0, target_id)
+        for point in spec.points:
+            ticks_of(replay.recorded.columns, point, place(target_id, 0))
+    return spec
 
 
-def from_result(result: Result, spec: DecoderSpec) -> Sequence[Observed]:
-    def observed(block: BlockRecording) -> Observed:
-        target = result.target(block.target_id)
+def adds_to_points(spec: DecoderSpec) -> bool:
+    return spec.signals != (ACTIVITY,) or any(isinstance(point, Window) for point in spec.points)
+
+
+def in_turn(readers: Sequence[Callable[[], Features]]) -> Iterator[Features]:
+    return (read() for read in readers)
+
+
+def from_result(result: Result, spec: DecoderSpec, replay_budget: int) -> Sequence[Observed]:
+    target_ids, blocks = spec.among(result.plan.targets), result.plan.evaluation.blocks
+    is_all_kept = result.recording != "summary" and not adds_to_points(spec)
+
+    def observed(index: int) -> Observed:
+        target = result.target(target_ids[index // blocks])
+        replay = attrs.evolve(result.replay(index % blocks, target.id), budget=replay_budget)
+        block = replay.recorded
+        features: Any = partial(features_of, replay, spec.readings)
+        if is_all_kept:  # then nothing else of the block need travel to a worker
+            features = partial(in_turn, list(map(block.feature_reader, spec.point_names)))
         return Observed(
             target.id,
             target.task,
@@ -121,9 +148,27 @@ def from_result(result: Result, spec: DecoderSpec) -> Sequence[Observed]:
             block.labels(spec.label),
             block.columns["native_score"],
             unit_ids(target.count),
-            {point: block.feature_reader(point) for point in spec.points},
-            block.ceilings,
+            features,
+            {str(point): _ceiling(replay, point) for point in spec.points},
             not result.plan.targets[target.id].has_network,
         )
 
-    return OnDemand(len(result.blocks), lambda index: observed(result.blocks[index]))
+    return OnDemand(len(target_ids) * blocks, observed)
+
+
+def _ceiling(replay: Replay, point: Point) -> FloatArray:
+    block = replay.recorded
+    if isinstance(point, str):
+        return block.ceilings[point]
+    _, stop = ticks_of(block.columns, point, place(block.target_id, block.block_id))
+    return ceilings_by_trial(replay.block, stop[None]).ravel()
+
+
+def ceilings_by_trial(planned: BlockPlan, elapsed: IntArray) -> FloatArray:
+    """After `elapsed` ticks, (any, trials). NaN where unknown, or if the task is not installed."""
+    try:
+        cohort = planned.cohort()
+        firsts, timing = distinct_rows(np.column_stack(list(cohort.trials.times.values())))
+        return ceilings(cohort, firsts, elapsed[:, firsts]).take(timing, axis=1)
+    except SpecError:
+        return np.full(elapsed.shape, np.nan)

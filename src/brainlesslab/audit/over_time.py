@@ -1,6 +1,5 @@
 """The audit's fit at every tick, and how each tick's decoder does at the others."""
 
-from collections.abc import Iterator
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,22 +8,24 @@ import attrs
 import numpy as np
 
 from brainlesslab import checks
-from brainlesslab._core.scheduler import IN_FLIGHT, Workers
+from brainlesslab._core.scheduler import IN_FLIGHT, Workers, thread_count
 from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.audit.fit import draw_rounds, fit_point
 from brainlesslab.audit.generalisation import TickDecoder, count_correct
-from brainlesslab.audit.memory import allowance, input_bytes
-from brainlesslab.audit.observed import class_count, settings_for, split_block
+from brainlesslab.audit.memory import allowance, input_bytes, replays
+from brainlesslab.audit.observed import ceilings_by_trial, class_count, settings_for, split_block
 from brainlesslab.audit.patterns import patterns
+from brainlesslab.audit.tick_states import TickStates, origins
 from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.progress import tracked
 from brainlesslab.errors import BudgetError
+from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.cost import size
 from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES, DecoderSpec
-from brainlesslab.protocol.specs import Absent
+from brainlesslab.protocol.points import START, Window
+from brainlesslab.recording.replay import Replay
 from brainlesslab.recording.result import Result
-from brainlesslab.simulate.block_plan import block_plan
 from brainlesslab.simulate.block_recording import BlockRecording
 
 MOST_BUFFER_BYTES = 2**22  # for the ticks that are read at once, and for the decoders to be tested
@@ -43,6 +44,7 @@ def decode_over_time(
     result: Result,
     target_id: str | None = None,
     *,
+    signal: str = ACTIVITY,
     align: str = "start",
     generalise: bool | str = True,
     threads: int | None = None,
@@ -52,19 +54,38 @@ def decode_over_time(
     progress: bool | None = None,
     **settings: Any,
 ) -> TimeCourse:
-    """Decode a "trajectory" recording at each tick that every trial has.
+    """The audit's fit at each tick that every trial has. What was not recorded is replayed.
 
-    Ticks count from the trial's start, or with align="response" from the first tick of go. `settings`
-    are those of `decode`, but for `points`: label, lambdas, permutations, the splits and the seeds.
-    `generalise="mean"` keeps one generalisation matrix, the mean over blocks, in place of each block's.
+    Parameters
+    ----------
+    result : Result
+    target_id : str, optional
+    signal : str
+    align : {"start", "response"}
+        Ticks count from the trial's start, or from the first tick of go.
+    generalise : bool or "mean"
+        Test each tick's decoder at every other tick: for each block, or keeping only their mean.
+    threads, executor, in_flight, memory_budget_bytes, progress, **settings
+        As for `decode`: label, lambdas, permutations, the splits and the seeds.
+
+    Returns
+    -------
+    TimeCourse
+
+    Examples
+    --------
+    >>> decode_over_time(result, signal="thresholds", align="response").plot()
     """
     checks.instance("result", result, Result)
-    keys = [name for name in attrs.fields_dict(DecoderSpec) if name != "points"]
-    spec = DecoderSpec(**checks.table("decode_over_time", settings, keys))
+    keys = [
+        name
+        for name in attrs.fields_dict(DecoderSpec)
+        if name not in ("points", "signals", "targets")
+    ]
+    spec = DecoderSpec(**checks.table("decode_over_time", settings, keys), signals=(signal,))
     checks.choice("align", align, ("start", "response"))
     target = result.target(target_id)
     spec = settings_for(result, spec, [target.id])
-    result.require_trajectories()
     count = result.plan.evaluation.blocks
     extents = np.array([_extent(block, align) for block in result.blocks_of(target.id)])
     ticks = np.arange(extents[:, 0].max(), extents[:, 1].min())
@@ -77,7 +98,11 @@ def decode_over_time(
     budget = checks.whole("memory_budget_bytes", memory_budget_bytes, 1)
     buffer = min(MOST_BUFFER_BYTES, budget // 16)
     classes, reading = class_count(result, spec, [target.id]), input_bytes(result, spec)
-    allowed = allowance(target.count, spec, threads, budget, 2 * buffer, reading, classes)
+    one_tick = attrs.evolve(spec, points=(Window(START, 0, 1),), targets=(target.id,))
+    needs = replays(result.plan, one_tick, result.recording, len(ticks))
+    threads = needs.threads(thread_count(threads), result.memory_budget_bytes)
+    allowed = allowance(needs.widest, spec, threads, budget, 2 * buffer, reading, classes)
+    share = result.memory_budget_bytes // (1 if executor else allowed.threads)
     work = partial(
         _block_course,
         ticks=ticks,
@@ -87,7 +112,8 @@ def decode_over_time(
         at_once=allowed.rounds_at_once,
         buffer=buffer,
     )
-    courses = Workers(allowed.threads, executor, in_flight).map(work, result.blocks_of(target.id))
+    jobs = (attrs.evolve(result.replay(k, target.id), budget=share) for k in range(count))
+    courses = Workers(allowed.threads, executor, in_flight).map(work, jobs)
     accuracy, p_values, seen = np.empty((3, count, len(ticks)))
     chance, generalisation = np.empty(count), np.zeros((matrices, len(ticks), len(ticks)))
     for k, course in enumerate(tracked(courses, count, "Decoding ticks", progress)):
@@ -111,46 +137,23 @@ def decode_over_time(
     )
 
 
-def _origins(block: BlockRecording, align: str) -> IntArray:
-    return block.columns["response_start"] * (align == "response")
-
-
 def _extent(block: BlockRecording, align: str) -> tuple[int, int]:
-    origins = _origins(block, align)
-    return -origins.min(), (block.columns["response_end"] - origins).min()
+    own = origins(block, align)
+    return -own.min(), (block.columns["response_end"] - own).min()
 
 
 def _ceiling(
     result: Result, target_id: str, ticks: IntArray, align: str, spec: DecoderSpec
 ) -> FloatArray:
-    planned = block_plan(result.plan, target_id, 0)
-    if not spec.decodes_answer or isinstance(planned.target.composition.task.definition, Absent):
+    if not spec.decodes_answer:
         return np.full(len(ticks), np.nan)
-    origins, weights = np.unique(_origins(result.block(0, target_id), align), return_counts=True)
-    return np.average(
-        [planned.ceilings((origin + ticks + 1).tolist()) for origin in origins], 0, weights
-    )
-
-
-def _activity(
-    block: BlockRecording, trials: IntArray, ticks: IntArray, align: str, buffer: int
-) -> Iterator[Array]:
-    """The (trials, count) activity at each tick, read `buffer` bytes at a time."""
-    firsts = (_origins(block, align)[trials] + ticks[0]).tolist()
-    sample = block.trace("activity", 0, 0, 1)
-    step = min(len(ticks), max(1, buffer // (len(trials) * sample.nbytes)))
-    window = np.empty((step, len(trials), sample.shape[1]), sample.dtype)
-    for start in range(0, len(ticks), step):
-        length = min(step, len(ticks) - start)
-        for row, (trial, first) in enumerate(zip(trials.tolist(), firsts, strict=True)):
-            window[:length, row] = block.trace(
-                "activity", trial, first + start, first + start + length
-            )
-        yield from window[:length]
+    replay = result.replay(0, target_id)
+    elapsed = origins(replay.recorded, align) + ticks[:, None] + 1
+    return np.asarray(ceilings_by_trial(replay.block, elapsed).mean(axis=1).round(12))
 
 
 def _block_course(
-    block: BlockRecording,
+    replay: Replay,
     ticks: IntArray,
     align: str,
     generalise: bool,
@@ -158,6 +161,7 @@ def _block_course(
     at_once: int,
     buffer: int,
 ) -> BlockCourse:
+    block, states = replay.recorded, TickStates(replay, spec.signals[0], ticks, align, buffer)
     split = split_block(block.labels(spec.label), block.target_id, block.block_id, spec)
     rounds = draw_rounds(split, block.block_id, spec, at_once)
     accuracy, seen = np.empty((2, len(ticks)))
@@ -166,9 +170,7 @@ def _block_course(
         (len(ticks) * generalise,) * 2, np.min_scalar_type(spec.evaluation_trials)
     )
     waiting: list[TickDecoder] = []  # decoders that are yet to be tested at every tick
-    for index, features in enumerate(
-        _activity(block, np.arange(block.trials), ticks, align, buffer)
-    ):
+    for index, features in enumerate(states.of()):
         fitted, ledger, _, null = fit_point(features, split, rounds, spec, at_once)
         accuracy[index] = ledger.score("accuracy")
         np.maximum(best_null, null / spec.evaluation_trials, out=best_null)
@@ -182,7 +184,7 @@ def _block_course(
             * split.labels.outputs
         )
         if waiting and (held >= buffer or index == len(ticks) - 1):
-            tested = _activity(block, split.evaluation, ticks, align, buffer)
+            tested = states.of(split.evaluation)
             generalisation[index + 1 - len(waiting) : index + 1] = count_correct(
                 waiting, tested, split
             )

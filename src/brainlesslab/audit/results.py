@@ -1,4 +1,4 @@
-"""What is kept of one block at one point."""
+"""What is kept of one block at one point, for one signal."""
 
 import math
 from collections.abc import Hashable, Sequence
@@ -10,6 +10,12 @@ import numpy as np
 from brainlesslab._core.types import Array, Axes, FloatArray, IntArray
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.display import plots
+from brainlesslab.nodes.base import ACTIVITY
+
+
+def reading_name(point: str, signal: str) -> str:
+    """Such as "at delay_end", or "from thresholds at delay_end"."""
+    return f"at {point}" if signal == ACTIVITY else f"from {signal} at {point}"
 
 
 def _array() -> Any:
@@ -41,6 +47,7 @@ class DecoderResult:
     task: str
     block_id: int
     point: str
+    signal: str = ACTIVITY
     accuracy: float
     balanced_accuracy: float
     native_accuracy: float | None  # the controller's own answer; None for another variable
@@ -94,5 +101,8 @@ class DecoderResult:
     def plot(self, ax: Axes | None = None) -> Axes:
         """The null's histogram, with the observed accuracy marked."""
         return plots.null_histogram(
-            self.null_accuracies, self.accuracy, f"accuracy at {self.point}", ax
+            self.null_accuracies,
+            self.accuracy,
+            f"accuracy {reading_name(self.point, self.signal)}",
+            ax,
         )

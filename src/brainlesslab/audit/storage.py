@@ -20,13 +20,13 @@ from brainlesslab.audit.results import DecoderResult
 from brainlesslab.errors import DataError, RecordError
 from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.frozen import digest
-from brainlesslab.recording.events import unit_ids
 from brainlesslab.recording.locking import locked
 from brainlesslab.recording.manifest import FORMAT_VERSION, software
 from brainlesslab.recording.record import Record, as_record, check_owner
+from brainlesslab.recording.replay import Replay, features_of, is_kept
 from brainlesslab.recording.result import Result
 from brainlesslab.recording.writer import set_aside
-from brainlesslab.simulate.block_recording import BlockRecording
+from brainlesslab.simulate.block_recording import Means
 
 AUDITS = "audits"
 NAME = re.compile(r"(\d+)-[0-9a-f]{16}\.msgpack")
@@ -108,8 +108,7 @@ def check_made_from(audit: Audit, record: Result) -> None:
     """Names can agree by chance, and so can silent blocks, so every result is checked."""
     for (target_id, block_id), results in groupby(audit, lambda r: (r.target_id, r.block_id)):
         try:
-            block = record.block(block_id, target_id)
-            same = all(_comes_from(block, result, audit.settings.label) for result in results)
+            same = _comes_from(record.replay(block_id, target_id), list(results), audit.settings)
         except RecordError:
             raise
         except (ValueError, IndexError):
@@ -122,17 +121,27 @@ def check_made_from(audit: Audit, record: Result) -> None:
             )
 
 
-def _comes_from(block: BlockRecording, result: DecoderResult, label: str | None) -> bool:
-    """Whether the block gives the result's scaler and accuracies."""
-    features, tested = block.features(result.point), result.evaluation_trial_ids
-    centre = features.totals[result.fit_trial_ids].mean(axis=0) / features.ticks
-    accuracy = np.mean(result.fitted.predictions == block.labels(label)[tested])
-    return (
-        tuple(result.feature_ids) == unit_ids(len(centre))
-        and np.allclose(centre, result.fitted.centre, rtol=1e-6, atol=1e-9)
-        and accuracy == result.accuracy
-        and result.native_accuracy in (None, block.columns["native_score"][tested].mean())
-    )
+def _comes_from(replay: Replay, results: list[DecoderResult], spec: DecoderSpec) -> bool:
+    """Whether the block gives the results' accuracies and scalers. One replay is enough to tell."""
+    block, points = replay.recorded, {str(point): point for point in spec.points}
+    kept = [each for each in results if is_kept(block, points[each.point], each.signal)] or results[
+        :1
+    ]
+    features = features_of(replay, [(points[each.point], each.signal) for each in kept])
+
+    def has_scaler(result: DecoderResult, own: Means) -> bool:
+        centre = own.totals[result.fit_trial_ids].mean(axis=0) / own.ticks
+        return tuple(result.feature_ids) == tuple(range(len(centre))) and np.allclose(
+            centre, result.fitted.centre, rtol=1e-6, atol=1e-9
+        )
+
+    def has_scores(result: DecoderResult) -> bool:
+        tested = result.evaluation_trial_ids
+        accuracy = np.mean(result.fitted.predictions == block.labels(spec.label)[tested])
+        native = block.columns["native_score"][tested].mean()
+        return accuracy == result.accuracy and result.native_accuracy in (None, native)
+
+    return all(map(has_scores, results)) and all(map(has_scaler, kept, features))
 
 
 def _opened(path: Path, record: Record) -> tuple[dict[str, Any], Iterator[Any]]:
@@ -178,9 +187,8 @@ def _pass_over(error: RecordError) -> None:
 
 
 def _whole_ending(record: Record, settings: DecoderSpec) -> str:
-    return _ending(
-        settings, list(product(record.plan.targets, range(record.plan.evaluation.blocks)))
-    )
+    targets = settings.among(record.plan.targets)
+    return _ending(settings, list(product(targets, range(record.plan.evaluation.blocks))))
 
 
 def stored_audit(record: Record, settings: DecoderSpec) -> Audit | None:

@@ -25,6 +25,10 @@ class TimeCourse(Tabular):
     classes: int
     control_policy: bool
 
+    @property
+    def signal(self) -> str:
+        return self.settings.signals[0]
+
     def tables(self) -> list[Table]:
         seen, rounds = self.seen_fraction.mean(axis=0), self.settings.permutations
         by_tick = zip(self.accuracy.T, self.seen_fraction.T, strict=True)
@@ -42,7 +46,10 @@ class TimeCourse(Tabular):
             if rounds
             else [None] * len(seen),
         }
-        title = f"Accuracy of {self.target_id} by tick from the {self.align}, with 95% intervals"
+        title = (
+            f"Accuracy of {self.target_id} from its {self.signal}, by tick from the {self.align}, "
+            "with 95% intervals"
+        )
         note = (
             f"significant_blocks: p <= {LEVEL}, family-wise over ticks. With {rounds:,} shuffles the "
             f"smallest possible p is {cell(1 / (1 + rounds))}."

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.audit.observed import Observed, check_scope, place
+from brainlesslab.audit.observed import Observed, adds_to_points, check_scope, in_turn, place
 from brainlesslab.errors import DataError, listed, unknown_name
 from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.recording.events import ProbeEvent, ProbeTrial
@@ -66,6 +66,10 @@ def from_objects(
     events: Iterable[ProbeEvent], trials: Iterable[ProbeTrial], spec: DecoderSpec
 ) -> tuple[list[Observed], DecoderSpec]:
     """Blocks in order of their targets' first trials and then of ID, and `spec` with its points."""
+    if adds_to_points(spec):
+        raise DataError(
+            "signals and windows need a replay, so pass the Result, and not its events."
+        )
     targets: dict[str, dict[int, dict[int, ProbeTrial]]] = defaultdict(lambda: defaultdict(dict))
     for trial in _checked(trials, ProbeTrial, "trials"):
         block = targets[trial.target_id][trial.block_id]
@@ -90,7 +94,8 @@ def from_objects(
         )
         spec = spec.at([*STANDARD_POINTS, *further])
     observed = []
-    for target_id, blocks in targets.items():
+    for target_id in spec.among(targets):
+        blocks = targets[target_id]
         ordered = [[block[i] for i in sorted(block)] for _, block in sorted(blocks.items())]
         _check_target([trial for block in ordered for trial in block])
         for own in ordered:
@@ -100,9 +105,8 @@ def from_objects(
             observed.append(_observed(own, observations, spec))
         classes = {tuple(np.unique(each.labels).tolist()) for each in observed[-len(blocks) :]}
         if len(set().union(*classes)) > max(2, *map(len, classes)):
-            raise DataError(
-                f'the blocks of "{target_id}" have different classes: {listed(sorted(classes, key=str))}.'
-            )
+            found = listed(sorted(classes, key=str))
+            raise DataError(f'the blocks of "{target_id}" have different classes: {found}.')
     return observed, spec
 
 
@@ -168,7 +172,7 @@ def _check_events(
     trials: Sequence[ProbeTrial], observations: Sequence[dict[str, ProbeEvent]], spec: DecoderSpec
 ) -> None:
     for trial, points in zip(trials, observations, strict=True):
-        for point in spec.points:
+        for point in spec.point_names:
             if point not in points:
                 raise DataError(
                     f"{_where(trial)} is incomplete: its {point} event is missing (it has "
@@ -187,7 +191,7 @@ def _check_events(
                 "(right). For other classes, decode a task variable."
             )
         _check_same([trial, *own], "task", "an event belongs to its trial's task")
-    events = [points[point] for points in observations for point in spec.points]
+    events = [points[point] for points in observations for point in spec.point_names]
     for field in ("entity_id", "feature_ids"):
         _check_same(events, field, "a block's events must hold the same features in the same order")
     ids = events[0].feature_ids
@@ -212,7 +216,7 @@ def _check_events(
 def _observed(
     trials: Sequence[ProbeTrial], observations: Sequence[dict[str, ProbeEvent]], spec: DecoderSpec
 ) -> Observed:
-    first, point = trials[0], spec.points[0]
+    first, point = trials[0], spec.point_names[0]
     if spec.decodes_answer:
         labels = [int(points[point].label) for points in observations]
     else:
@@ -225,13 +229,13 @@ def _observed(
         np.array(labels),
         np.array([trial.native_score for trial in trials], dtype=float),
         observations[0][point].feature_ids,
-        {
-            point: partial(Rows, [points[point].features for points in observations])
-            for point in spec.points
-        },
+        partial(
+            in_turn,
+            [partial(Rows, [own[p].features for own in observations]) for p in spec.point_names],
+        ),
         {
             p: np.array([t.ceilings.get(p, math.nan) for t in trials], dtype=float)
-            for p in spec.points
+            for p in spec.point_names
         },
         first.control_policy,
     )

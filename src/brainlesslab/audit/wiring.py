@@ -22,10 +22,10 @@ class Wiring(NamedTuple):
         return attrs.evolve(result, shared_wiring=self.shared, synapses_kept=kept)
 
 
-def of_result(result: Result) -> dict[str, Wiring]:
+def of_result(result: Result, target_ids: Iterable[str]) -> dict[str, Wiring]:
     return {
         name: Wiring(result.shares_wiring(name), _synapses_kept(result, name))
-        for name in result.plan.targets
+        for name in target_ids
     }
 
 

@@ -1,16 +1,17 @@
 """A node builds a network, and a network advances a batch of trials. The engine does the rest."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple, SupportsIndex, TypeVar
 
 import numpy as np
 
 from brainlesslab._core.registry import Component
-from brainlesslab._core.types import Array, FloatArray
+from brainlesslab._core.types import Array, BoolArray, FloatArray
 from brainlesslab.errors import SpecError
 
 WIDTH = 8  # compiled kernels step this many trials at once, so batches come in multiples of it
+ACTIVITY = "activity"  # the signal that `advance` returns
 LARGE = 10**6  # bounds parameters far from overflow
 
 T = TypeVar("T")
@@ -21,6 +22,13 @@ class Learning(NamedTuple):
 
     weights: bool = True
     thresholds: bool = True
+
+
+class Perturbation(NamedTuple):
+    """What lesions and stimulation do to each unit: (count,) each."""
+
+    silenced: BoolArray  # these emit 0
+    drive: FloatArray  # added to what each receives
 
 
 class Footprint(NamedTuple):
@@ -68,6 +76,28 @@ class Network(ABC):
         """The Numba function behind `advance`, if any, for a closed loop to call without Python."""
         return None
 
+    def read(self, state: Any, signal: str) -> Array:
+        """A named part of `state`, as it is after the latest step: (trials, features)."""
+        raise SpecError(
+            f"{type(self).__name__} has no `read` method, so it has no {signal!r} to give."
+        )
+
+    def write(self, state: Any, signal: str, values: Array) -> None:
+        """Replace what `read` gives, and anything that was worked out from it, in place."""
+        raise SpecError(
+            f"{type(self).__name__} has no `write` method, so {signal!r} cannot be set."
+        )
+
+    def perturbed(self, perturbation: Perturbation) -> "Network":
+        """A network that advances this one's states with some units silenced or driven.
+
+        By default silenced units are set to 0 after each step, through `read` and `write`. Override
+        this to allow stimulation, or if a rule must see that 0 within the same step.
+        """
+        if perturbation.drive.any():
+            raise SpecError(f"{type(self).__name__} needs a `perturbed` method to be stimulated.")
+        return _Silenced(self, perturbation.silenced)
+
     def diverged(self, state: Any) -> bool:
         """Whether the state has overflowed in a way that the activity does not show."""
         return False
@@ -95,6 +125,23 @@ class Network(ABC):
         recipe = super().__reduce_ex__(protocol)
         being_built = all(array.flags.writeable for array in _arrays(_attributes(self)))
         return recipe if being_built else (_restored, recipe[:3])
+
+
+class _Silenced(Network):
+    def __init__(self, network: Network, silenced: BoolArray) -> None:
+        self.network, self.silenced = network, silenced
+
+    def start(self, trials: int) -> Any:
+        return self.network.start(trials)
+
+    def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
+        ticks = []
+        for now in np.arange(inputs.shape[1])[:, None]:
+            stepped = self.network.advance(state, inputs.take(now, 1), noise.take(now, 1), learning)
+            ticks.append(np.where(self.silenced, 0, stepped))
+            kept = np.where(self.silenced, 0, self.network.read(state, ACTIVITY))
+            self.network.write(state, ACTIVITY, kept)
+        return np.concatenate(ticks, axis=1)
 
 
 def _restored(create: Callable[..., Network], arguments: tuple[Any, ...], state: Any = None) -> Any:
@@ -149,6 +196,10 @@ class Node(Component, ABC):
     @abstractmethod
     def build(self, count: int, channels: int, rng: np.random.Generator) -> Network:
         """A network of `count` units, drawing only from `rng`."""
+
+    def signals(self, count: int) -> Mapping[str, int] | None:
+        """Each signal, and about how many features it has. If None, a network is built and asked."""
+        return None
 
     def footprint(self, count: int, channels: int) -> Footprint:
         """Memory for the budget. This default allows dense matrices, plastic ones too."""

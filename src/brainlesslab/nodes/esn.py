@@ -5,6 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from brainlesslab._core.types import Array
 from brainlesslab.checks import option, real
 from brainlesslab.nodes import wiring
 from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Node
@@ -46,6 +47,9 @@ class Esn(Node):
         pool = max(1, min(round(self.readout_fraction * count), count // 2))
         return EsnNetwork(links, w_input, wiring.pools(count, 2, pool, outputs) / pool, self)
 
+    def signals(self, count: int) -> dict[str, int]:
+        return {"activity": count}
+
     def footprint(self, count: int, channels: int) -> Footprint:
         links = int(count * min(self.in_degree + 1, count))
         return Footprint(64 * links + count * (64 * channels + 320), 8 * (2 * count + channels))
@@ -67,8 +71,18 @@ class EsnNetwork(LinkedNetwork):
     def compiled_step(self, state: Any, learning: Learning) -> CompiledStep:
         from brainlesslab.nodes import esn_kernel
 
-        fixed = self.links, self._by_channel, self.node.leak, self.node.noise_sd
+        fixed = self.links, self._by_channel, self.perturbation, self.node.leak, self.node.noise_sd
         return CompiledStep(esn_kernel.advance, (*fixed, state), np.float64)
+
+    def read(self, state: Any, signal: str) -> Array:
+        from brainlesslab.nodes.lanes import by_trial
+
+        return by_trial({"activity": state.rates}[signal], state.trials)
+
+    def write(self, state: Any, signal: str, values: Array) -> None:
+        from brainlesslab.nodes.lanes import overwrite
+
+        overwrite({"activity": state.rates}[signal], values)
 
     def learned(self, state: Any) -> "EsnNetwork":
         """Nothing in it is plastic."""

@@ -11,9 +11,9 @@ import numpy as np
 from brainlesslab._core.kernels import kernel, part
 from brainlesslab._core.portable_maths import tanh
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.nodes.base import WIDTH
+from brainlesslab.nodes.base import WIDTH, Perturbation
 from brainlesslab.nodes.lanes import side_by_side, store
-from brainlesslab.nodes.links_kernel import add_input, received
+from brainlesslab.nodes.links_kernel import add_input, received, stimulate
 from brainlesslab.nodes.wiring import Links
 
 
@@ -21,17 +21,19 @@ class State(NamedTuple):
     rates: FloatArray  # (groups, count, WIDTH)
     drive: FloatArray  # room for one group's, (count, WIDTH)
     shown: FloatArray  # room for one group's input, (channels, WIDTH)
+    trials: int
 
 
 def start(count: int, channels: int, trials: int) -> State:
     drive, shown = (side_by_side(np.zeros(rows), 1)[0] for rows in (count, channels))
-    return State(side_by_side(np.zeros(count), trials), drive, shown)
+    return State(side_by_side(np.zeros(count), trials), drive, shown, trials)
 
 
 @kernel
 def advance(
     links: Links,
     by_channel: Links,
+    perturbation: Perturbation,
     leak: float,
     noise_sd: float,
     state: State,
@@ -47,6 +49,7 @@ def advance(
             for i in range(len(rates)):
                 store(drive, i, received(links, i, rates))
             add_input(by_channel, inputs[first : first + trials, tick], state.shown, drive)
+            stimulate(perturbation, drive)
             for lane in range(trials):
                 own = activity[first + lane, tick]
                 for i in range(len(own)):
@@ -54,6 +57,9 @@ def advance(
                 _saturate(own, noise_sd, noise[first + lane, tick])
                 for i in range(len(own)):
                     own[i] = rates[i, lane] = (1 - leak) * rates[i, lane] + leak * own[i]
+                for i in range(len(perturbation.silenced)):
+                    if perturbation.silenced[i]:
+                        own[i] = rates[i, lane] = 0
 
 
 @part

@@ -5,12 +5,19 @@ from typing import Any
 import attrs
 import numpy as np
 
-from brainlesslab._core.types import FloatArray
+from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.checks import choice, option, real
 from brainlesslab.nodes import wiring
 from brainlesslab.nodes.base import LARGE, CompiledStep, Footprint, Learning, Node
 from brainlesslab.nodes.linked import LinkedNetwork
 from brainlesslab.nodes.wiring import Links
+
+HELD_AS = {
+    "activity": "spikes",
+    "activations": "settled",
+    "thresholds": "targets",
+    "weights": "weights",
+}
 
 
 @attrs.frozen(kw_only=True)
@@ -57,11 +64,15 @@ class Falandays(Node):
             targets=np.full(count, self.target_min),
         )
 
-    def footprint(self, count: int, channels: int) -> Footprint:
+    def signals(self, count: int) -> dict[str, int]:
         links = int(count * (self.link_probability * count + 1))
+        return {"activity": count, "activations": count, "thresholds": count, "weights": links}
+
+    def footprint(self, count: int, channels: int) -> Footprint:
+        links = self.signals(count)["weights"]
         # Starting a batch spreads the weights over one group's lanes before copying them to each.
         return Footprint(
-            96 * links + 64 * count * (channels + 2), 8 * (links + 7 * count + channels)
+            96 * links + 64 * count * (channels + 2), 8 * (links + 8 * count + channels)
         )
 
 
@@ -84,7 +95,21 @@ class FalandaysNetwork(LinkedNetwork):
         node = self.node
         eta_weight = node.eta_weight * learning.weights
         rules = Rules(node.leak, node.target_min, eta_weight, node.eta_target * learning.thresholds)
-        return CompiledStep(advance, (self.links, self._by_channel, rules, state), np.int8)
+        return CompiledStep(
+            advance, (self.links, self._by_channel, self.perturbation, rules, state), np.int8
+        )
+
+    def read(self, state: Any, signal: str) -> Array:
+        from brainlesslab.nodes.lanes import by_trial
+
+        return by_trial(getattr(state, HELD_AS[signal]), state.trials)
+
+    def write(self, state: Any, signal: str, values: Array) -> None:
+        from brainlesslab.nodes.falandays_kernel import retransmit
+        from brainlesslab.nodes.lanes import overwrite
+
+        overwrite(getattr(state, HELD_AS[signal]), values)
+        retransmit(self.links, self.node.leak, state)
 
     def diverged(self, state: Any) -> bool:
         return not np.isfinite(state.activation).all()

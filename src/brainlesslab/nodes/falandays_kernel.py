@@ -9,9 +9,9 @@ import numpy as np
 
 from brainlesslab._core.kernels import kernel, part
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.nodes.base import WIDTH
+from brainlesslab.nodes.base import WIDTH, Perturbation
 from brainlesslab.nodes.lanes import at_least, load, maximum, select, side_by_side, spread, store
-from brainlesslab.nodes.links_kernel import add_input
+from brainlesslab.nodes.links_kernel import add_input, stimulate
 from brainlesslab.nodes.wiring import Links
 
 
@@ -28,23 +28,26 @@ class State(NamedTuple):
     weights: FloatArray
     targets: FloatArray
     activation: FloatArray  # ready for the next tick's input: (1 - leak) a + W p
+    settled: FloatArray  # a
     heard: FloatArray  # n
     change: FloatArray  # to each weight from a sender in p
     shown: FloatArray  # u
     spikes: Array  # p: a byte per unit, with a bit per trial
     new: Array  # this tick's spikes
+    trials: int
 
 
 def start(weights: FloatArray, targets: FloatArray, channels: int, trials: int) -> State:
-    values = weights, targets, *np.zeros((3, len(targets))), np.zeros(channels)
+    values = weights, targets, *np.zeros((4, len(targets))), np.zeros(channels)
     silent = np.zeros((2, -(-trials // WIDTH), len(targets)), np.uint8)
-    return State(*(side_by_side(each, trials) for each in values), *silent)
+    return State._make([*(side_by_side(each, trials) for each in values), *silent, trials])
 
 
 @kernel
 def advance(
     links: Links,
     by_channel: Links,
+    perturbation: Perturbation,
     rules: Rules,
     state: State,
     inputs: FloatArray,
@@ -52,28 +55,55 @@ def advance(
     raster: Array,
 ) -> None:
     for g in range(len(state.weights)):
-        group = State(
-            state.weights[g],
-            state.targets[g],
-            state.activation[g],
-            state.heard[g],
-            state.change[g],
-            state.shown[g],
-            state.spikes[g],
-            state.new[g],
-        )
         trials = slice(g * WIDTH, (g + 1) * WIDTH)
-        _run(links, by_channel, rules, group, inputs[trials], raster[trials])
+        _run(
+            links, by_channel, perturbation, rules, _group(state, g), inputs[trials], raster[trials]
+        )
+
+
+@kernel
+def retransmit(links: Links, leak: float, state: State) -> None:
+    """Work out the next tick's activation again, after a signal was written."""
+    for g in range(len(state.weights)):
+        group = _group(state, g)
+        for i in range(len(group.targets)):
+            group.new[i] = group.spikes[i]
+            store(group.change, i, spread(0))
+            store(group.activation, i, (1 - leak) * load(group.settled, i))
+        _learn_and_transmit(links, group)
+
+
+@kernel
+def _group(state: State, g: int) -> State:
+    return State(
+        state.weights[g],
+        state.targets[g],
+        state.activation[g],
+        state.settled[g],
+        state.heard[g],
+        state.change[g],
+        state.shown[g],
+        state.spikes[g],
+        state.new[g],
+        state.trials,
+    )
 
 
 @part
 def _run(
-    links: Links, by_channel: Links, rules: Rules, state: State, inputs: FloatArray, raster: Array
+    links: Links,
+    by_channel: Links,
+    perturbation: Perturbation,
+    rules: Rules,
+    state: State,
+    inputs: FloatArray,
+    raster: Array,
 ) -> None:
     trials, ticks, count = raster.shape
     for tick in range(ticks):
         add_input(by_channel, inputs[:, tick], state.shown, state.activation)
-        _fire(rules, state)
+        stimulate(perturbation, state.activation)
+        _fire(rules, perturbation.silenced, state)
         _learn_and_transmit(links, state)
         for i in range(count):
             state.spikes[i] = state.new[i]
@@ -84,12 +114,16 @@ def _run(
 
 
 @part
-def _fire(rules: Rules, state: State) -> None:
+def _fire(rules: Rules, silenced: Array, state: State) -> None:
     for i in range(len(state.targets)):
         activation, target = load(state.activation, i), load(state.targets, i)
-        state.new[i] = fires = at_least(activation, 2 * target)
+        state.new[i] = at_least(activation, 2 * target)
+        if len(silenced) and silenced[i]:
+            state.new[i] = 0
+        fires = state.new[i]
         activation = select(fires, activation - 2 * target, activation)
         error = activation - target
+        store(state.settled, i, activation)
         store(state.activation, i, (1 - rules.leak) * activation)
         store(state.change, i, -rules.eta_weight * error / maximum(load(state.heard, i), 1))
         store(state.targets, i, maximum(target + rules.eta_target * error, rules.target_min))

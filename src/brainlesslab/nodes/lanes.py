@@ -2,7 +2,7 @@
 
 Numba vectorises loops only through memory. With this type a kernel keeps its running sums in
 registers and reads like the equations for one trial. LLVM maps it to whatever the processor has, and
-each lane gets ordinary IEEE arithmetic. The functions here, but for `side_by_side`, work only inside
+each lane gets ordinary IEEE arithmetic. The functions here, from `load` on, work only inside
 compiled code. Arrays of lanes have the shape (rows, WIDTH) and are C-contiguous.
 """
 
@@ -16,7 +16,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from brainlesslab._core.types import FloatArray
+from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.nodes.base import WIDTH
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
@@ -33,6 +33,25 @@ def side_by_side(values: FloatArray, trials: int) -> FloatArray:
     copies = room[skip : skip - WIDTH].reshape(shape)
     copies[:] = values.repeat(WIDTH).reshape(-1, WIDTH)
     return copies
+
+
+def by_trial(groups: Array, trials: int) -> Array:
+    """A copy, (trials, rows), of lanes (groups, rows, WIDTH) or of their bits (groups, rows)."""
+    if groups.ndim == 2:
+        lanes = np.unpackbits(groups[:, None], axis=1, bitorder="little").view(np.int8)
+    else:
+        lanes = groups.mT.copy()
+    return lanes.reshape(len(groups) * WIDTH, groups.shape[1])[:trials]
+
+
+def overwrite(groups: Array, values: Array) -> None:
+    """The reverse of `by_trial`. Spare lanes keep what they hold."""
+    lanes = by_trial(groups, len(groups) * WIDTH)
+    lanes[: len(values)] = values
+    lanes = lanes.reshape(len(groups), WIDTH, groups.shape[1])
+    groups[:] = (
+        np.packbits(lanes, axis=1, bitorder="little")[:, 0] if groups.ndim == 2 else lanes.mT
+    )
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

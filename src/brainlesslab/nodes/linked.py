@@ -2,14 +2,16 @@
 
 from abc import abstractmethod
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.nodes.base import CompiledStep, Learning, Network, read_only
+from brainlesslab.nodes.base import CompiledStep, Learning, Network, Perturbation, read_only
 from brainlesslab.nodes.wiring import Links
+
+UNPERTURBED = Perturbation(np.zeros(0, bool), np.zeros(0))  # which costs a kernel nothing
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
@@ -19,6 +21,7 @@ class LinkedNetwork(Network):
     links: Links
     w_input: FloatArray
     readout: FloatArray
+    perturbation: Perturbation = attrs.field(default=UNPERTURBED, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "channels", self.w_input.shape[1])
@@ -44,6 +47,9 @@ class LinkedNetwork(Network):
 
     def advance(self, state: Any, inputs: FloatArray, noise: Array, learning: Learning) -> Array:
         return self.compiled_step(state, learning)(inputs, noise, self.count)
+
+    def perturbed(self, perturbation: Perturbation) -> Self:
+        return attrs.evolve(self, perturbation=perturbation)
 
     def wiring(self) -> list[Array]:
         return [*self.links, *super().wiring()]

@@ -4,6 +4,7 @@ from typing import Any
 
 from brainlesslab._core.kernels import part
 from brainlesslab._core.types import FloatArray
+from brainlesslab.nodes.base import Perturbation
 from brainlesslab.nodes.lanes import bits, load, spread, store
 from brainlesslab.nodes.wiring import Links
 
@@ -33,3 +34,9 @@ def add_input(by_channel: Links, inputs: FloatArray, shown: FloatArray, drive: F
             for link in range(by_channel.rows[channel], by_channel.rows[channel + 1]):
                 i = by_channel.columns[link]
                 store(drive, i, load(drive, i) + by_channel.weights[link] * sent)
+
+
+@part
+def stimulate(perturbation: Perturbation, drive: FloatArray) -> None:
+    for i in range(len(perturbation.drive)):
+        store(drive, i, load(drive, i) + perturbation.drive[i])

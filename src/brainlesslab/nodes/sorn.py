@@ -16,6 +16,7 @@ from brainlesslab.nodes.base import (
     Learning,
     Network,
     Node,
+    Perturbation,
     read_only,
 )
 from brainlesslab.nodes.wiring import SornWiring, Synapses
@@ -91,9 +92,13 @@ class Sorn(Node):
         order = np.argsort(receivers * n_e + senders, kind="stable")
         return Synapses(receivers[order], senders[order], weights[order])
 
-    def footprint(self, count: int, channels: int) -> Footprint:
+    def signals(self, count: int) -> dict[str, int]:
         n_e = self.excitatory(count)
         synapses = int(n_e * min(self.ee_in_degree + 0.5, n_e))
+        return {"activity": count, "thresholds": n_e, "weights": synapses}
+
+    def footprint(self, count: int, channels: int) -> Footprint:
+        _, n_e, synapses = self.signals(count).values()
         network = 40 * n_e * (count - n_e) + 96 * synapses + 32 * count * (channels + 4)
         return Footprint(network, 8 * (synapses + 3 * n_e) + count, self.noise_sd > 0)
 
@@ -101,6 +106,7 @@ class Sorn(Node):
 @attrs.frozen(eq=False, repr=False, slots=False)
 class SornNetwork(SornWiring, Network):
     node: Sorn
+    perturbation: Perturbation | None = None
 
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "channels", self.w_input.shape[1])
@@ -121,7 +127,7 @@ class SornNetwork(SornWiring, Network):
     def _stepper(self) -> "Stepper":
         from brainlesslab.nodes.sorn_kernel import Stepper
 
-        return Stepper(self, self.node.normalise)
+        return Stepper(self, self.node.normalise, self.perturbation)
 
     def start(self, trials: int) -> "State":
         return self._stepper.start(trials)
@@ -141,10 +147,22 @@ class SornNetwork(SornWiring, Network):
             state, Rules(*etas, node.target_rate, node.noise_sd, node.normalise, immediate)
         )
 
+    def read(self, state: "State", signal: str) -> Array:
+        from brainlesslab.nodes import sorn_signals
+
+        return sorn_signals.read(self._stepper, state, signal)
+
+    def write(self, state: "State", signal: str, values: Array) -> None:
+        from brainlesslab.nodes import sorn_signals
+
+        sorn_signals.write(self._stepper, state, signal, values)
+
+    def perturbed(self, perturbation: Perturbation) -> "SornNetwork":
+        return attrs.evolve(self, perturbation=perturbation)
+
     def learned(self, state: "State") -> "SornNetwork":
         receivers, senders, _ = self.synapses
-        stored, totals, thresholds = self._stepper.learned(state)
-        weights = stored / totals[receivers]
+        weights, thresholds = (self.read(state, name)[0] for name in ("weights", "thresholds"))
         alive = weights > 0
         synapses = Synapses(receivers[alive], senders[alive], weights[alive])
         return attrs.evolve(self, synapses=synapses, threshold_e=thresholds)

@@ -18,7 +18,7 @@ import numpy as np
 
 from brainlesslab._core.kernels import kernel, part
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.nodes.base import WIDTH, CompiledStep
+from brainlesslab.nodes.base import WIDTH, CompiledStep, Perturbation
 from brainlesslab.nodes.lanes import (
     at_least,
     bits,
@@ -64,6 +64,8 @@ class State(NamedTuple):
 
     values: FloatArray  # (groups, rows, WIDTH): the arrays of `Group`, one after another
     spikes: Array  # (groups, count)
+    rewritten: Array  # (groups, 1): whether weights were written since they were last normalised
+    trials: int
 
 
 class Group(NamedTuple):
@@ -74,6 +76,7 @@ class Group(NamedTuple):
     recurrent: FloatArray  # W_EE x, times the totals
     weights: FloatArray
     spikes: Array  # x and y: a byte per unit, with a bit per trial
+    rewritten: Array
 
 
 class Scratch(NamedTuple):
@@ -86,7 +89,9 @@ class Scratch(NamedTuple):
 class Stepper:
     """A network laid out for the kernel."""
 
-    def __init__(self, network: SornWiring, normalise: bool) -> None:
+    def __init__(
+        self, network: SornWiring, normalise: bool, perturbation: Perturbation | None
+    ) -> None:
         n_e, n_i = network.w_ei.shape
         self.count = n_e + n_i
         receivers, senders, weights = network.synapses
@@ -102,8 +107,13 @@ class Stepper:
         w_ei, w_ie = (_in_fours(matrix) for matrix in (network.w_ei, network.w_ie))
         run_ei = np.zeros((n_i + 1, len(w_ei)))
         np.cumsum(w_ei.T, axis=0, out=run_ei[1:])
+        threshold_i = network.threshold_i.astype(float)
+        if perturbation is not None:  # a silenced unit has an infinite obstacle to overcome
+            obstacle = np.where(perturbation.silenced, np.inf, -perturbation.drive)
+            run_ei[:, :n_e] += obstacle[:n_e]
+            threshold_i += obstacle[n_e:]
         channels, input_units = np.nonzero(network.w_input.T)
-        fewest_active = network.threshold_i / (network.w_ie.max(axis=1) * (1 + 1e-9) + 1e-200)
+        fewest_active = threshold_i / (network.w_ie.max(axis=1) * (1 + 1e-9) + 1e-200)
         fewest_from_here = np.minimum.accumulate(fewest_active[::-1])[::-1]
         self.wiring = Wiring(
             by_length.astype(np.uint32),
@@ -115,21 +125,14 @@ class Stepper:
             w_ei,
             run_ei,
             w_ie,
-            network.threshold_i.astype(float),
+            threshold_i,
             np.searchsorted(fewest_from_here, np.arange(n_e + 1), side="right"),
         )
 
     def start(self, trials: int) -> State:
         values = side_by_side(self.values, trials)
-        return State(values, np.zeros((len(values), self.count), dtype=np.uint8))
-
-    def learned(self, state: State) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """The first trial's stored weights, in the network's order, their totals and the thresholds."""
-        n_e = len(self.wiring.receivers)
-        totals, thresholds, _, weights = np.split(
-            state.values[0, :, 0].copy(), [n_e, 2 * n_e, 3 * n_e]
-        )
-        return weights[self.order.argsort()], totals, thresholds
+        spikes, rewritten = (np.zeros((len(values), n), np.uint8) for n in (self.count, 1))
+        return State(values, spikes, rewritten, trials)
 
     def step(self, state: State, rules: Rules) -> CompiledStep:
         return CompiledStep(_advance, (self.wiring, rules, state), np.int8)
@@ -140,18 +143,39 @@ def _in_fours(matrix: FloatArray) -> FloatArray:
 
 
 @kernel
+def _group(wiring: Wiring, state: State, g: int) -> Group:
+    n, own = len(wiring.receivers), state.values[g]
+    return Group(
+        own[:n],
+        own[n : 2 * n],
+        own[2 * n : 3 * n],
+        own[3 * n :],
+        state.spikes[g],
+        state.rewritten[g],
+    )
+
+
+@kernel
+def retransmit(wiring: Wiring, state: State) -> None:
+    """Work out W_EE x again, after either was written."""
+    for g in range(len(state.values)):
+        group = _group(wiring, state, g)
+        for row in range(len(wiring.receivers)):
+            _transmit(wiring, group, group.spikes, row)
+
+
+@kernel
 def _advance(
     wiring: Wiring, rules: Rules, state: State, inputs: FloatArray, noise: Array, raster: Array
 ) -> None:
-    n, count, channels = len(wiring.receivers), raster.shape[2], inputs.shape[2]
+    count, channels = raster.shape[2], inputs.shape[2]
     room = np.zeros((channels + count + 4) * WIDTH)
     skip = -np.int64(room.ctypes.data) // 8 % WIDTH
     lanes = room[skip : skip - WIDTH].reshape(-1, WIDTH)
     new, listed = np.empty(count, np.uint8), np.empty(count + 1, np.uint32)
     scratch = Scratch(new, lanes[:channels], lanes[channels:], listed)
     for g in range(len(state.values)):
-        own = state.values[g]
-        group = Group(own[:n], own[n : 2 * n], own[2 * n : 3 * n], own[3 * n :], state.spikes[g])
+        group = _group(wiring, state, g)
         trials = slice(g * WIDTH, (g + 1) * WIDTH)
         _run(wiring, rules, group, scratch, inputs[trials], noise[trials], raster[trials])
 
@@ -185,9 +209,11 @@ def _run(
             rise, fall = rules.eta_ip * (1 - rules.target_rate), rules.eta_ip * -rules.target_rate
             store(group.thresholds, i, threshold + select(fires, rise, fall))
         _fire_inhibitory(wiring, new if rules.immediate else old, scratch, everyone)
+        rewritten = group.rewritten[0]
+        group.rewritten[0] = rewritten and not rules.eta_stdp
         for row in range(len(wiring.receivers)):
             i = wiring.receivers[row]
-            if rules.eta_stdp and old[i] | new[i]:
+            if rules.eta_stdp and old[i] | new[i] | rewritten:
                 _learn(wiring, rules, group, new, row)
             else:
                 _transmit(wiring, group, new, row)

@@ -22,7 +22,7 @@ SPAN_VALUES = 2**18  # bounds a trial's raster and noise per call, whatever the 
 @attrs.frozen
 class Cost:
     trials: int
-    ticks: int  # at most, development included: short and identical trials take fewer
+    ticks: int  # at most, with all that is not recorded: short and identical trials take fewer
     recording_bytes: int
     peak_bytes: int
 
@@ -80,13 +80,19 @@ def block_cost(target: Target, trials: int, recording: str) -> BlockCost:
     # An intervention cuts a span in parts, which are then joined.
     per_unit = itemsize * (1 + bool(target.interventions)) + 4 * footprint.noisy
     working = span * (count * per_unit + 10 * channels) + 12 * count
+    # Each donor has a state and stimuli of its own, and its signal passes through a copy.
+    runs, training = 1 + target.donors, target.training_trials
+    states = footprint.state_bytes * (runs + (runs > 1))
+    fitting = training * (totals + stimuli + 32 * count) + 48 * min(training, count) ** 2
     if courses:
         working += 2 * courses + raster  # the random policy plays too
     return BlockCost(
         recording_bytes=trials * kept + BLOCK_OVERHEAD_BYTES + 200 * variables,
         packing_bytes=trials * (COLUMN_BYTES + packed),
-        setup_bytes=footprint.network_bytes + trials * (filling + stimuli + 32 * task.draws),
-        trial_bytes=footprint.state_bytes + working,
+        setup_bytes=footprint.network_bytes
+        + fitting
+        + trials * (filling + runs * (stimuli + 32 * task.draws)),
+        trial_bytes=states + working,
         trials=trials,
     )
 

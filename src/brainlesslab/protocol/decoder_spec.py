@@ -1,6 +1,8 @@
 """The decoder's settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from itertools import product
+from typing import Any, TypeVar
 
 import attrs
 
@@ -8,12 +10,21 @@ from brainlesslab import checks
 from brainlesslab.analysis.stats.permutation import MAX_PERMUTATIONS
 from brainlesslab.checks import option, optional, several, whole
 from brainlesslab.errors import DataError, unknown_name
+from brainlesslab.nodes.base import ACTIVITY
+from brainlesslab.protocol.points import Point, check_point, point_from
 from brainlesslab.protocol.specs import MAX_SEED
 
+T = TypeVar("T")
 
-def _points(name: str, value: object) -> tuple[str, ...]:
+
+def _distinct(name: str, value: object, each: Callable[[str, Any], T]) -> tuple[T, ...]:
+    """A list without repeats. None, or no items, leaves the choice to the run."""
     is_unsaid = value is None or (isinstance(value, tuple) and not value)
-    return () if is_unsaid else tuple(dict.fromkeys(several(name, value, checks.text)))
+    return () if is_unsaid else tuple(dict.fromkeys(several(name, value, each)))
+
+
+def _signals(name: str, value: object) -> tuple[str, ...]:
+    return _distinct(name, value, checks.text) or (ACTIVITY,)
 
 
 def _penalties(name: str, value: object) -> tuple[float, ...]:
@@ -27,9 +38,11 @@ def _penalties(name: str, value: object) -> tuple[float, ...]:
 class DecoderSpec:
     """Everything that decides an audit's numbers."""
 
-    points: tuple[str, ...] = option(
-        None, "where activity is read; by default at every point", _points
+    points: tuple[Point, ...] = option(
+        None, "where the state is read; by default at every point", _distinct, point_from
     )
+    signals: tuple[str, ...] = option((ACTIVITY,), "which parts of the state are read", _signals)
+    targets: tuple[str, ...] = option(None, "to decode; by default all", _distinct, checks.text)
     fit_trials: int = option(256, "trials that fit the decoder", whole, 1, 10**15)
     validation_trials: int = option(128, "trials that choose its penalty", whole, 1, 10**15)
     evaluation_trials: int = option(256, "trials that score it", whole, 1, 10**15)
@@ -55,13 +68,31 @@ class DecoderSpec:
         return self.label in (None, "label")
 
     @property
+    def point_names(self) -> tuple[str, ...]:
+        return tuple(map(str, self.points))
+
+    @property
+    def readings(self) -> list[tuple[Point, str]]:
+        """Each point and signal, in the order of a block's results."""
+        return list(product(self.points, self.signals))
+
+    def among(self, known: Collection[str]) -> list[str]:
+        """Its targets, in the order of those `known`."""
+        if unknown := [name for name in self.targets if name not in known]:
+            raise DataError(unknown_name("target", unknown[0], known))
+        return [name for name in known if name in self.targets or not self.targets]
+
+    @property
     def sizes(self) -> tuple[int, int, int]:
         return self.fit_trials, self.validation_trials, self.evaluation_trials
 
     def at(self, known: Sequence[str]) -> "DecoderSpec":
         """With its points, which by default are all those `known`."""
-        if unknown := [point for point in self.points if point not in known]:
-            raise DataError(unknown_name("point", unknown[0], known))
+        for point in self.points:
+            check_point(point, known)
+        names = self.point_names
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise DataError(f"two points are called {twice[0]!r}. Give the window another name.")
         return attrs.evolve(self, points=self.points or known)  # type: ignore[arg-type]
 
     def sized(self, trials: int, where: str) -> "DecoderSpec":

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from brainlesslab import checks
+from brainlesslab.protocol.units import Units
 
 V = TypeVar("V")
 
@@ -39,7 +40,7 @@ def frozen_setting(name: str, value: Any) -> Any:
         return tuple(frozen_setting(name, item) for item in value)
     if isinstance(value, float):
         return checks.real(name, value)
-    if isinstance(value, bool | int | str):
+    if isinstance(value, bool | int | str | Units):
         return value
     raise checks.refusal(name, value, "a number, a string, true, false or a list of these")
 

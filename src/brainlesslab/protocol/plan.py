@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import attrs
@@ -27,8 +28,8 @@ from brainlesslab.tasks import TASKS
 
 BASELINE = "baseline"
 MAX_TARGETS = 10_000
-_COMPOSITION_KEYS = ("node", "task", "count", "input_gain")
-_TARGET_KEYS = ("controller", "interventions", "development_trials")
+_COMPOSITION_KEYS = ("node", "task", "count", "input_gain", "readout")
+_TARGET_KEYS = ("controller", "interventions", "development_trials", "preceding_trials")
 
 
 def _as_target(value: CompositionSpec | Target) -> Target:
@@ -55,6 +56,19 @@ class Plan(Tabular):
         own = self.targets[target_id].development_trials
         return self.evaluation.development_trials if own is None else own
 
+    def preceding_trials(self, target_id: str) -> int:
+        own = self.targets[target_id].preceding_trials
+        return self.evaluation.preceding_trials if own is None else own
+
+    def intact(self, target_id: str) -> str | None:
+        """The other target that is this one without its interventions, if there is one."""
+        twin = self._by_target.get(attrs.evolve(self.targets[target_id], interventions=()))
+        return None if twin is None or not self.targets[target_id].interventions else twin
+
+    @cached_property
+    def _by_target(self) -> dict[Target, str]:
+        return {target: name for name, target in reversed(list(self.targets.items()))}
+
     def settings(self, target_id: str) -> dict[str, Any]:
         """A target's settings, under the keys that `sweep` takes."""
         target = self.targets[target_id]
@@ -69,6 +83,8 @@ class Plan(Tabular):
             "controller": target.controller,
             "interventions": target.interventions,
             "development_trials": self.development_trials(target_id),
+            "preceding_trials": self.preceding_trials(target_id),
+            "readout.trials": target.readout.trials if target.readout else 0,
         }
 
     def differences(self) -> dict[str, dict[str, Any]]:
@@ -79,7 +95,7 @@ class Plan(Tabular):
 
         def varies(key: str) -> bool:
             """Within a kind of node or task, since each kind has defaults of its own."""
-            owner = key.split(".")[0] if "." in key else None
+            owner = key.split(".")[0] if key.startswith(("node.", "task.")) else None
             pairs = {(owner and own[owner], own[key]) for own in settings.values()}
             return len(pairs) > len({kind for kind, _ in pairs})
 
@@ -125,6 +141,8 @@ def changed(target: Target, changes: Mapping[str, Any]) -> Target:
         return {key: changes.pop(key) for key in keys if key in changes}
 
     given = among(_COMPOSITION_KEYS)
+    if trained := under("readout."):  # 0 trials are the fixed pools
+        given["readout"] = None if trained == {"trials": 0} else trained
     for key, registry in (("node", NODES), ("task", TASKS)):
         if isinstance(given.get(key), str):
             given[key] = _carried(getattr(target.composition, key).definition, given[key], registry)
@@ -160,6 +178,12 @@ def _named(targets: Iterable[tuple[Sequence[str], Target]], evaluation: Evaluati
             )
         named[name] = target
     return Plan(named, evaluation)
+
+
+def _id_part(key: str, settings: Mapping[str, Any]) -> str:
+    if key.startswith("readout"):
+        return f"readout={settings['readout.trials']}"
+    return f"{key.split('.')[-1]}={spelt(settings[key])}"
 
 
 def _within_limit(targets: int) -> None:
@@ -210,7 +234,7 @@ def sweep(
     def cell(name: str, values: Sequence[Any]) -> tuple[list[str], Target]:
         target = changed(start.targets[name], dict(zip(grid, values, strict=True)))
         settings = Plan({name: target}).settings(name)
-        return [name, *(f"{key.split('.')[-1]}={spelt(settings[key])}" for key in keys)], target
+        return [name, *(_id_part(key, settings) for key in keys)], target
 
     cells = itertools.product(start.targets, itertools.product(*grid.values()))
     return _named(itertools.starmap(cell, cells), start.evaluation)
@@ -220,10 +244,10 @@ def ablate(
     composition: CompositionSpec | Target | Plan,
     verbs: Sequence[str | Intervention],
     *,
-    tick: int = 0,
+    tick: int | str = 0,
     evaluation: EvaluationSpec | None = None,
 ) -> Plan:
-    """The intact target, and one more for each intervention, from `tick` on."""
+    """The intact target, and one more for each verb or `Intervention`. `tick` times the verbs."""
     start = _start(composition, evaluation)
 
     def timed(_: str, verb: Any) -> Any:

@@ -22,6 +22,10 @@ class Stream(IntEnum):
     DEVELOPMENT = 3
     CONTROL = 4
     INTERVENTION = 5
+    TRAINING = 6
+    DONOR = 7
+    PRECEDING = 8
+    UNITS = 9
 
 
 def mix(key: Any) -> Any:
@@ -49,6 +53,13 @@ def trial_seeds(root_seed: int, stream: Stream, block: int, trials: Array) -> Ar
     """A 64-bit seed per trial. Within a stream, no two trials of any blocks share one."""
     counters = trials.astype(np.uint64) + np.uint64(block << 32)
     return np.asarray(mix(_origin(root_seed, stream) + counters * STEP))
+
+
+def derived(seeds: Array, stream: Stream, index: Any = 0) -> Array:
+    """For each seed, the seed of a related trial, such as its donor."""
+    return np.asarray(
+        mix(mix(seeds ^ _origin(0, stream)) + np.array(index, np.uint64, ndmin=1) * STEP)
+    )
 
 
 def children(seeds: Array, count: int) -> Array:

@@ -14,12 +14,15 @@ from brainlesslab.errors import SpecError
 from brainlesslab.nodes import NODES
 from brainlesslab.nodes.base import Node
 from brainlesslab.protocol.frozen import FrozenMap, frozen_setting, spelt
-from brainlesslab.protocol.verbs import VERBS
+from brainlesslab.protocol.units import Units, selection_from
+from brainlesslab.protocol.verbs import VERBS, Verb
 from brainlesslab.tasks import TASKS
 from brainlesslab.tasks.base import Task
 
 MAX_SEED = 2**63 - 1  # the largest integer in TOML
 MAX_DEVELOPMENT_TRIALS = 10**7
+MAX_TRAINING_TRIALS = 10**6
+MAX_PRECEDING_TRIALS = 10**4
 NETWORK = "network"
 
 
@@ -48,6 +51,8 @@ def _fields(
         kind if isinstance(kind, Absent) else registry.make(kind, given)
     )
     values = given if isinstance(definition, Absent) else definition.settings()
+    if isinstance(definition, Absent) and isinstance(values.get("units"), Mapping):
+        values["units"] = selection_from("units", values["units"])
     frozen = {name: frozen_setting(name, value) for name, value in values.items()}
     return definition.kind, FrozenMap(frozen), definition
 
@@ -89,6 +94,29 @@ def _spec(name: str, value: Any, cls: type[NodeSpec | TaskSpec]) -> NodeSpec | T
 
 
 @attrs.frozen
+class TrainedReadout:
+    """A ridge readout of the response, fitted on trials of its own and then fixed.
+
+    Parameters
+    ----------
+    trials : int
+        Run on the intact network before each block. Two thirds fit, and a third chooses the penalty.
+
+    Examples
+    --------
+    >>> CompositionSpec("sorn", "delayed_cue", readout=TrainedReadout())
+    """
+
+    trials: int = option(384, "training trials", whole, 12, MAX_TRAINING_TRIALS)
+
+
+def _readout(name: str, value: Any) -> TrainedReadout | None:
+    if isinstance(value, Mapping):
+        return checks.build(TrainedReadout, value, name)
+    return optional(name, value, checks.instance, TrainedReadout)
+
+
+@attrs.frozen
 class CompositionSpec:
     """A network of `count` units on a task."""
 
@@ -96,6 +124,7 @@ class CompositionSpec:
     task: TaskSpec = option(attrs.NOTHING, "the task", _spec, TaskSpec)
     count: int = option(200, "units in the network", whole, 1, 10**15)
     input_gain: float = option(1.0, "multiplies the stimulus", real, -(10**6), 10**6)
+    readout: TrainedReadout | None = option(None, "trained; by default two fixed pools", _readout)
 
 
 @attrs.frozen
@@ -111,6 +140,14 @@ class EvaluationSpec:
     development_trials: int = option(
         0, "trials that shape the network before any is recorded", whole, 0, MAX_DEVELOPMENT_TRIALS
     )
+    preceding_trials: int = option(
+        0,
+        "unrecorded trials that run into each recorded one",
+        whole,
+        0,
+        MAX_PRECEDING_TRIALS,
+        formerly=0,
+    )
 
 
 @attrs.frozen
@@ -124,22 +161,61 @@ class ExecutionSpec:
     memory_budget_bytes: int = option(512 * 2**20, "for simulation and recordings", whole, 1)
 
 
+def _moment(name: str, value: Any) -> int | str:
+    """A tick, or the name of a point."""
+    return checks.text(name, value) if isinstance(value, str) else whole(name, value)
+
+
 @attrs.frozen(init=False)
 class Intervention:
-    """A verb, by name or as your own `Verb`, that acts from `tick` on in each recorded trial."""
+    """Something that is done in each recorded trial, before the step of `tick`.
+
+    Parameters
+    ----------
+    verb : str or Verb
+        "swap" or "reset" (which take `signal`), "lesion" (`units`), "stimulate" (`units`,
+        `strength`), "ping" (`strength`, `channels`), "freeze_weights", "freeze_thresholds",
+        "freeze_plasticity", "blind_input", "shuffle_input", or your own.
+    tick, until : int or str
+        Ticks, or points, which stand for the ticks elapsed there in each trial. A verb that lasts
+        acts from `tick` until `until`, by default to the trial's end.
+    **settings
+        The verb's own.
+
+    Examples
+    --------
+    >>> Intervention("swap", "delay_end", signal="thresholds")
+    """
 
     verb: str
-    tick: int
+    tick: int | str
+    until: int | str | None
     settings: Mapping[str, Any]
     definition: Any = attrs.field(eq=False, repr=False)
 
-    def __init__(self, verb: Any, tick: int = 0, **settings: Any) -> None:
-        kind, values, definition = _fields(VERBS, verb, settings)
-        self.__attrs_init__(kind, whole("tick", tick), values, definition)
+    def __init__(
+        self, verb: Any, tick: int | str = 0, *, until: int | str | None = None, **settings: Any
+    ) -> None:
+        given = {name: value for name, value in settings.items() if value is not None}
+        kind, values, definition = _fields(VERBS, verb, given)
+        tick, until = _moment("tick", tick), optional("until", until, _moment)
+        if until is not None and not getattr(definition, "lasts", True):
+            raise SpecError(f"{kind} acts once, so it takes no `until`. Leave that out.")
+        if until == tick or (isinstance(tick, int) and isinstance(until, int) and until < tick):
+            raise SpecError(f"{kind} would never act from {tick} until {until}. End it later.")
+        self.__attrs_init__(kind, tick, until, values, definition)
 
     def __str__(self) -> str:
-        settings = "".join(f" {name}={spelt(value)}" for name, value in self.settings.items())
-        return self.verb + (f"@{self.tick}" if self.tick else "") + settings
+        """Such as "swap thresholds@delay_end" or "ping strength=0.5@12..14"."""
+        words = [
+            spelt(value) if name in ("signal", "units") else f"{name}={spelt(value)}"
+            for name, value in self.settings.items()
+            if value != () or name == "units"
+        ]
+        when = f"@{self.tick}" * bool(self.tick or self.until) + f"..{self.until}" * bool(
+            self.until
+        )
+        return " ".join([self.verb, *words]) + when
 
 
 def _intervention(name: str, value: Any) -> Intervention:
@@ -169,6 +245,9 @@ class Target:
     development_trials: int | None = option(
         None, "in place of the evaluation's", optional, whole, 0, MAX_DEVELOPMENT_TRIALS
     )
+    preceding_trials: int | None = option(
+        None, "in place of the evaluation's", optional, whole, 0, MAX_PRECEDING_TRIALS
+    )
 
     def __attrs_post_init__(self) -> None:
         task = self.composition.task.definition
@@ -176,8 +255,15 @@ class Target:
             return
         if self.controller != NETWORK:
             choice(f"controller for {task.kind}", self.controller, [NETWORK, *task.policies()])
+        if self.composition.readout and not task.point_names:
+            raise SpecError(
+                f"{task.kind} is closed-loop, so it has no labels to train a readout on."
+            )
         for intervention in self.interventions:
-            if intervention.tick >= task.horizon:
+            for moment in (intervention.tick, intervention.until):
+                if isinstance(moment, str):
+                    choice(f"point of {task.kind}", moment, task.point_names)
+            if isinstance(intervention.tick, int) and intervention.tick >= task.horizon:
                 raise SpecError(
                     f"{intervention.verb} starts at tick {intervention.tick}, but a trial of "
                     f"{task.kind} has only ticks 0 to {task.horizon - 1}, so it would never act."
@@ -194,6 +280,28 @@ class Target:
     @property
     def has_network(self) -> bool:
         return self.controller == NETWORK
+
+    @property
+    def readout(self) -> TrainedReadout | None:
+        """A control policy answers for itself."""
+        return self.composition.readout if self.has_network else None
+
+    @property
+    def verbs(self) -> list[Verb]:
+        return [installed("verb", each.definition) for each in self.interventions]
+
+    @property
+    def training_trials(self) -> int:
+        """Those that fit a readout, or rank units for an intervention."""
+        chosen = (value for each in self.interventions for value in each.settings.values())
+        ranks = any(isinstance(each, Units) and each.choice == "decoded" for each in chosen)
+        return (self.readout or TrainedReadout()).trials if self.readout or ranks else 0
+
+    @property
+    def donors(self) -> int:
+        """Trials that run for each recorded one. A donor needs its own for any earlier swap."""
+        swaps = zip(self.interventions, self.verbs, strict=True)
+        return len({each.tick for each, verb in swaps if verb.needs_donor})
 
     @property
     def count(self) -> int:

@@ -31,9 +31,9 @@ def stored_form(value: Any, like: Any = NEW) -> Any:
         settings = _settings(type(value.definition), getattr(value, key), _part(like, key))
         return {"kind": value.kind, key: settings}
     if isinstance(value, Intervention):
-        return {"verb": value.verb, "tick": value.tick} | _settings(
-            type(value.definition), value.settings, like
-        )
+        until = {} if value.until is None else {"until": value.until}
+        settings = _settings(type(value.definition), value.settings, like)
+        return {"verb": value.verb, "tick": value.tick, **until, **settings}
     if attrs.has(type(value)):
         return _settings(type(value), attrs.asdict(value, recurse=False), like)
     if isinstance(value, Mapping):

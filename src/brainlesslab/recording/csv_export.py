@@ -15,6 +15,7 @@ from brainlesslab import checks
 from brainlesslab._core.packing import as_stored
 from brainlesslab._core.types import Array
 from brainlesslab.display.table import csv_text
+from brainlesslab.errors import DataError
 from brainlesslab.recording.result import Result
 from brainlesslab.simulate.block_recording import BlockRecording, Means
 from brainlesslab.simulate.resolve import ResolvedTarget, has_events
@@ -36,8 +37,11 @@ def write_csv(
     rows = checks.choice(
         "rows", rows or ("events" if has_events(targets, result.recording) else "trials"), PARTS
     )
-    if rows == "ticks":
-        result.require_trajectories()
+    if result.recording not in {
+        "ticks": ["trajectory"],
+        "events": ["probe_events", "trajectory"],
+    }.get(rows, [result.recording]):
+        raise DataError(f"TEMPORARY {rows}")
     for target in targets if rows == "events" else ():
         result.require_probes(target)
 

@@ -15,6 +15,7 @@ import numpy as np
 from brainlesslab._core.on_demand import OnDemand
 from brainlesslab._core.types import Array
 from brainlesslab.errors import DataError
+from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.simulate.block_recording import BlockRecording
 
 if TYPE_CHECKING:
@@ -86,6 +87,11 @@ class ProbeTrial:
 @cache
 def unit_ids(count: int) -> tuple[int, ...]:
     return tuple(range(count))
+
+
+def feature_ids(signal: str, count: int) -> Sequence[int]:
+    """Each block has its own number of weights, so their IDs are not worth keeping as a tuple."""
+    return unit_ids(count) if signal == ACTIVITY else range(count)
 
 
 class View(OnDemand[T]):

@@ -159,9 +159,11 @@ class Manifest:
         return plan_from({"targets": targets, "evaluation": evaluation})
 
     def _intervention(self, stored: Mapping[str, Any]) -> Intervention:
-        settings = {key: value for key, value in stored.items() if key not in ("verb", "tick")}
+        settings = {
+            key: value for key, value in stored.items() if key not in ("verb", "tick", "until")
+        }
         verb, settings = self._known(VERBS, stored["verb"], settings)
-        return Intervention(verb, stored["tick"], **settings)
+        return Intervention(verb, stored["tick"], until=stored.get("until"), **settings)
 
     def _known(self, registry: Registry[Any], kind: str, settings: Any) -> tuple[Any, Any]:
         """What to build a spec from: the definition as it is today, or else a stand-in."""

@@ -52,18 +52,30 @@ def _defined_mean(values: FloatArray) -> float:
     return float(defined.mean()) if len(defined) else np.nan
 
 
+def native_scores(
+    target: ResolvedTarget, blocks: Sequence[dict[str, float]], wired: bool
+) -> BlockScores:
+    values, repeated = (np.array([row[name] for row in blocks]) for name in ("score", "repeated"))
+    return BlockScores(
+        values,
+        target.score_range,
+        repeated=repeated.mean(),
+        single_trials=not target.points,
+        wired=wired,
+    )
+
+
 def summary_row(
     target: ResolvedTarget, blocks: Sequence[dict[str, float]], wired: bool = True
 ) -> dict[str, Any]:
     columns = {name: np.array([row[name] for row in blocks]) for name in blocks[0]}
-    values, chance, repeated = (columns.pop(name) for name in ("score", "chance", "repeated"))
-    bounds, measures_chance = target.score_range, not target.points
-    scores = BlockScores(
-        values, bounds, repeated=repeated.mean(), single_trials=measures_chance, wired=wired
-    )
+    values, chance, _ = (columns.pop(name) for name in ("score", "chance", "repeated"))
+    scores = native_scores(target, blocks, wired)
     row = {"target_id": target.id, "blocks": len(blocks), "score": values.mean()}
     row["low"], row["high"] = scores.interval()
     row["chance"] = chance.mean()
-    if measures_chance:  # it has an error of its own, so the score's interval cannot judge the gap
-        row["lead_low"], row["lead_high"] = scores.difference_interval(BlockScores(chance, bounds))
+    if not target.points:  # measured chance has an error of its own, so the gap needs an interval
+        row["lead_low"], row["lead_high"] = scores.difference_interval(
+            BlockScores(chance, scores.bounds)
+        )
     return row | {name: _defined_mean(values) for name, values in columns.items()}

@@ -15,7 +15,7 @@ from brainlesslab.display.scores import Estimate
 from brainlesslab.errors import DataError, RecordError
 from brainlesslab.protocol.frozen import spelt
 from brainlesslab.protocol.plan import Plan, as_number
-from brainlesslab.simulate.batch import routing_at
+from brainlesslab.simulate.batch import routing_of
 from brainlesslab.simulate.block_plan import block_plan
 from brainlesslab.tasks.probe.task import ProbeTask
 
@@ -105,8 +105,13 @@ def plot_trial(
             raise RecordError(
                 "this installation does not reproduce the recorded trial, so it is not drawn."
             )
-    done, shown = planned.interventions(ids), range(stimulus.shape[1])
-    received = [routing_at(tick, 1.0, done).received(stimulus[:, [tick]])[0, 0] for tick in shown]
+    done = planned.cohort().timed(planned.checked_verbs(), ids)
+    received = [
+        routing_of([each for each in done if each.tick <= tick < each.until]).received(
+            stimulus[:, [tick]]
+        )[0, 0]
+        for tick in range(stimulus.shape[1])
+    ]
     ax = _raster(np.array(received), activity, task.channel_names, ax)
     for tick in (block.columns["cue_end"][trial_id], start):
         if tick <= len(activity):

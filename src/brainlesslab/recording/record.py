@@ -171,14 +171,21 @@ def as_record(record: Result | str | PathLike[str]) -> Record:
     return record
 
 
-def open_record(path: str | PathLike[str], *, blocks: int | None = None) -> Record:
+def open_record(
+    path: str | PathLike[str], *, blocks: int | None = None, memory_budget_bytes: int | None = None
+) -> Record:
     """The `Result` that was recorded in a folder. Only the manifest is read now.
 
     With `blocks`, it has only the first so many of each target, which suits an unfinished run.
+    `memory_budget_bytes` bounds the replays that give what was not recorded; 512 MiB by default.
     """
     folder = folder_named("path", path)
     manifest, plan = read_manifest(folder)
     if blocks is not None:
         first = checks.whole("blocks", blocks, 1, manifest.blocks)
         plan = attrs.evolve(plan, evaluation=attrs.evolve(plan.evaluation, blocks=first))
-    return record_of(folder, manifest, plan)
+    record = record_of(folder, manifest, plan)
+    if memory_budget_bytes is None:
+        return record
+    budget = checks.whole("memory_budget_bytes", memory_budget_bytes, 1)
+    return attrs.evolve(record, memory_budget_bytes=budget)

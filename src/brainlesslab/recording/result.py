@@ -10,14 +10,17 @@ import attrs
 from brainlesslab import checks
 from brainlesslab._core.types import Array, Axes, DataFrame
 from brainlesslab.analysis.data.dataset import Dataset
-from brainlesslab.display.table import Table, Tabular
+from brainlesslab.analysis.stats.intervals import BlockScores, smallest_sign_flip_p
+from brainlesslab.display.table import Table, Tabular, cell
 from brainlesslab.errors import DataError, unknown_name
-from brainlesslab.nodes.base import Network
+from brainlesslab.nodes.base import ACTIVITY, Network
 from brainlesslab.protocol.plan import Plan
-from brainlesslab.protocol.specs import Absent
+from brainlesslab.protocol.points import Point, check_point, point_from
+from brainlesslab.protocol.specs import Absent, ExecutionSpec
 from brainlesslab.recording import plots
-from brainlesslab.recording.events import Events, ProbeTrials, unit_ids
-from brainlesslab.recording.native import block_scores, summary_row
+from brainlesslab.recording.events import Events, ProbeTrials
+from brainlesslab.recording.native import block_scores, native_scores, summary_row
+from brainlesslab.recording.replay import Replay, features_of
 from brainlesslab.simulate.block_plan import block_plan
 from brainlesslab.simulate.block_recording import BlockRecording
 from brainlesslab.simulate.resolve import ResolvedTarget
@@ -32,6 +35,7 @@ class Result(Tabular):
     recording: str
     blocks: Sequence[BlockRecording]  # a target at a time; a record reads them on demand
     folder: Path | None = None  # of the record
+    memory_budget_bytes: int = ExecutionSpec().memory_budget_bytes  # for replaying blocks
 
     @property
     def events(self) -> Events:
@@ -79,20 +83,26 @@ class Result(Tabular):
                 f"{target.task} is a closed-loop task: its input depends on the network's own actions, "
                 "so it has no labelled points to decode. Read its native scores from summary()."
             )
-        if self.recording == "summary":
-            raise DataError('this run kept no activity. Record it with recording="probe_events".')
 
-    def require_trajectories(self) -> None:
-        if self.recording != "trajectory":
-            raise DataError(
-                f'this run kept "{self.recording}", not every tick. '
-                'Record it with recording="trajectory".'
-            )
+    def replay(self, block_id: int, target_id: str | None = None) -> Replay:
+        recorded = self.block(block_id, target_id)
+        planned = block_plan(self.plan, recorded.target_id, block_id)
+        return Replay(planned, recorded, self.memory_budget_bytes)
 
-    def trajectory(self, block_id: int, target_id: str | None = None) -> Array:
-        """Activity (trials, horizon, count), read-only, zero after a trial's end. Spikes are int8."""
-        self.require_trajectories()
-        return self.block(block_id, target_id).traces["activity"]
+    def trajectory(
+        self, block_id: int, target_id: str | None = None, signal: str = ACTIVITY
+    ) -> Array:
+        """A signal after every step of a block's trials. What was not recorded is replayed.
+
+        Returns
+        -------
+        ndarray, shape (trials, horizon, features)
+            Read-only, and zero after a trial's end. Spikes are int8.
+        """
+        replay = self.replay(block_id, target_id)
+        if checks.text("signal", signal) == ACTIVITY and self.recording == "trajectory":
+            return replay.recorded.traces[ACTIVITY]
+        return replay.trajectory(signal)
 
     def network(self, block_id: int, target_id: str | None = None) -> Network:
         """The network that a block's trials start from, after any development. It is built again."""
@@ -102,34 +112,93 @@ class Result(Tabular):
         return block_plan(self.plan, self.target(target_id).id, block_id).network()
 
     def dataset(
-        self, point: str, block_id: int, target_id: str | None = None, label: str | None = None
+        self,
+        point: Point,
+        block_id: int,
+        target_id: str | None = None,
+        label: str | None = None,
+        signal: str = ACTIVITY,
     ) -> Dataset:
-        """A block's features at one point, labelled by the answer or by the task variable `label`."""
-        target = self.target(target_id)
+        """One block's features at one point. What was not recorded is replayed.
+
+        Parameters
+        ----------
+        point : str or Window
+        block_id : int
+        target_id : str, optional
+        label : str, optional
+            A task variable to label the trials by, in place of the answer.
+        signal : str
+            Such as "thresholds" or "weights". Weights are in the order of the network's synapses.
+        """
+        target, point = self.target(target_id), point_from("point", point)
         self.require_probes(target)
+        check_point(point, target.points)
         if self.plan.evaluation.construction_scope == "trial":
             raise DataError("each trial had its own wiring, so a unit means nothing across trials.")
-        block, planned = self.block(block_id, target.id), block_plan(self.plan, target.id, block_id)
-        composition = planned.target.composition
+        replay = self.replay(block_id, target.id)
+        block, planned = replay.recorded, replay.block
+        labels = block.labels(label)
+        [features] = features_of(replay, [(point, checks.text("signal", signal))])
+        composition, width = planned.target.composition, features.shape[1]
         absent = Absent in map(type, (composition.node.definition, composition.task.definition))
-        network = None if absent else planned.undeveloped()
+        by_unit = not absent and signal != "weights" and width == target.count
         return Dataset(
-            block.features(point)[:],
-            block.labels(label),
+            features[:],
+            labels,
             kind="classes",
             episodes="independent",
-            feature_ids=unit_ids(target.count),
-            adjacency=planned.adjacency if network else None,
-            unit_types=network.unit_types() if network else None,
+            adjacency=planned.adjacency if by_unit else None,
+            unit_types=planned.undeveloped().unit_types() if by_unit else None,
             variables={"label": block.labels(None), **block.variables},
         )
 
     def datasets(
-        self, point: str, target_id: str | None = None, label: str | None = None
+        self,
+        point: Point,
+        target_id: str | None = None,
+        label: str | None = None,
+        signal: str = ACTIVITY,
     ) -> list[Dataset]:
         """Every block's `dataset`, in order. Each has its own units, so they are not to be pooled."""
         blocks = range(self.plan.evaluation.blocks)
-        return [self.dataset(point, block_id, target_id, label) for block_id in blocks]
+        return [self.dataset(point, block_id, target_id, label, signal) for block_id in blocks]
+
+    def contrast(self, target_id: str, reference_id: str) -> DataFrame:
+        """One target's native score less another's, paired by block.
+
+        Returns
+        -------
+        DataFrame
+            One row: the mean `difference`, its 95% interval `low` to `high`, and the `p_value` of a
+            two-sided sign-flip test.
+        """
+        return self.contrast_table([(target_id, reference_id)]).to_frame()
+
+    def contrast_table(self, pairs: Sequence[tuple[str, str]]) -> Table:
+        """A row for each (target, reference)."""
+
+        def scores(target_id: str) -> BlockScores:
+            target = self.target(target_id)
+            wired = self.plan.targets[target.id].has_network
+            return native_scores(target, self.block_scores[target.id], wired)
+
+        rows = [
+            {"target_id": a, "reference_id": b} | scores(a).contrast(scores(b)) for a, b in pairs
+        ]
+        blocks = self.plan.evaluation.blocks
+        note = (
+            f"p_value: sign flips of paired blocks, unadjusted. The smallest that {blocks} blocks "
+            f"allow is {cell(smallest_sign_flip_p(blocks))}."
+        )
+        title = "Differences in native score, with 95% intervals over paired blocks"
+        headings = {
+            "target_id": "target",
+            "reference_id": "reference",
+            "blocks": None,
+            "differences": None,
+        }
+        return Table.of_rows("native_contrasts", rows, title, [note], headings=headings)
 
     @cached_property
     def block_scores(self) -> dict[str, list[dict[str, float]]]:

@@ -58,7 +58,7 @@ def summary_figures(result: Result, audit: Audit | None) -> list[Figure]:
     if audit is None:
         curves = [drawn(f"Native score by {a}.", partial(result.plot_curve, a)) for a in axes]
         return [*curves, drawn("Native scores.", result.plot)]
-    points = audit.settings.points
+    points = audit.settings.point_names
     if len(result.targets) == 1:
         return [drawn("Accuracy at each point.", audit.plot)]
     # Memory is the usual question, so the end of the delay leads.
@@ -105,7 +105,9 @@ def sections(result: Result, audit: Audit | None, courses: list[Figure]) -> Iter
     yield Section("Example trials", text, trials)
     if audit is None:
         return
-    point = "delay_end" if "delay_end" in audit.settings.points else audit.settings.points[-1]
+    point = (
+        "delay_end" if "delay_end" in audit.settings.point_names else audit.settings.point_names[-1]
+    )
     yield Section(
         "Which units",
         f"How well each unit alone separates the classes at {point} in the first block, as an ANOVA "

@@ -1,6 +1,8 @@
 """Stepping a network: gain, interventions and noise, applied in one place for every node and task."""
 
-from collections.abc import Iterator, Sequence
+import math
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +10,8 @@ import numpy as np
 from brainlesslab._core.scheduler import checkpoint
 from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.errors import DataError, SpecError
-from brainlesslab.nodes.base import CompiledStep, Learning, Network
+from brainlesslab.nodes import signals
+from brainlesslab.nodes.base import CompiledStep, Learning, Network, Perturbation
 from brainlesslab.protocol.cost import span_ticks
 from brainlesslab.protocol.verbs import Routing, Verb
 from brainlesslab.simulate.noise import normals
@@ -23,16 +26,18 @@ class Timed(NamedTuple):
 
     tick: int
     verb: Verb
-    drawn: Array | None = None
+    drawn: Any = None
+    until: float = math.inf
 
 
 class Span(NamedTuple):
-    """Ticks over which no intervention starts."""
+    """Ticks over which no intervention starts or ends."""
 
     ticks: slice  # among those asked for
     routing: Routing
     noise: Array
     learning: Learning
+    network: Network  # as lesions and stimulation leave it
 
 
 class Batch:
@@ -46,12 +51,18 @@ class Batch:
         interventions: Sequence[Timed] = (),
         *,
         spiking: bool = False,
+        state: Any = None,
     ) -> None:
         self.network, self.noise_seeds, self.spiking = network, noise_seeds, spiking
         self.gain, self.interventions = gain, interventions
         self.trials, self.count = len(noise_seeds), network.readout.shape[1]
-        self.state = network.start(self.trials)
+        self.state = network.start(self.trials) if state is None else state
         self.tick = 0
+        self.watchers: dict[int, list[Callable[[], None]]] = {}  # by the ticks elapsed
+        self._latest: tuple[tuple[Verb, ...], Network] = (), network
+
+    def read(self, signal: str) -> Array:
+        return signals.read(self.network, self.state, signal, self.trials)
 
     def advance(self, stimuli: Array) -> Array:
         """The activity (trials, ticks, count) for the next stimuli (trials, ticks, channels)."""
@@ -73,28 +84,43 @@ class Batch:
             )
 
     def spans(self, ticks: int) -> Iterator[Span]:
-        """The next `ticks` ticks, cut where an intervention starts. The caller steps through each."""
+        """The next `ticks` ticks, cut wherever something happens. The caller steps through each."""
         first, end = self.tick, self.tick + ticks
+        moments = [moment for each in self.interventions for moment in (each.tick, each.until)]
+        cuts = sorted({end, *(m for m in (*moments, *self.watchers) if first < m < end)})
         while (tick := self.tick) < end:
             checkpoint()
-            starts = [each.tick for each in self.interventions if each.tick > tick]
-            stop = min(end, tick + span_ticks(self.count), *starts)
+            stop = int(min(tick + span_ticks(self.count), cuts[bisect(cuts, tick)]))
+            lasting = [each for each in self.interventions if each.tick <= tick < each.until]
             learning = Learning()
-            for start, verb, drawn in self.interventions:
+            for start, verb, drawn, _ in lasting:
                 if start == tick:
                     verb.act(self.network, self.state, drawn)
-                if start <= tick:
-                    learning = verb.learning(learning)
+                learning = verb.learning(learning)
             noise = normals(self.noise_seeds, tick, stop - tick, self.network.noise_units)
-            routing = routing_at(tick, self.gain, self.interventions)
-            yield Span(slice(tick - first, stop - first), routing, noise, learning)
+            own = slice(tick - first, stop - first)
+            yield Span(
+                own, routing_of(lasting, self.gain), noise, learning, self._perturbed(lasting)
+            )
             self.tick = stop
+            for watcher in self.watchers.pop(stop, ()):
+                watcher()
         if self.network.diverged(self.state):
             raise DataError(f"the state is not finite after {end:,} ticks. {DIVERGED}")
 
+    def _perturbed(self, lasting: Sequence[Timed]) -> Network:
+        verbs = tuple(each.verb for each in lasting if each.verb.perturbs)
+        if verbs != self._latest[0]:
+            perturbation = Perturbation(np.zeros(self.count, bool), np.zeros(self.count))
+            for verb in verbs:
+                verb.perturb(perturbation)
+            is_void = not (perturbation.silenced.any() or perturbation.drive.any())
+            self._latest = verbs, self.network if is_void else self.network.perturbed(perturbation)
+        return self._latest[1]
+
     def _step(self, stimuli: Array, span: Span) -> Array:
         inputs = span.routing.received(stimuli)
-        activity = self.network.advance(self.state, inputs, span.noise, span.learning)
+        activity = span.network.advance(self.state, inputs, span.noise, span.learning)
         expected = (*inputs.shape[:2], self.count)
         if getattr(activity, "shape", None) != expected:
             found = getattr(activity, "shape", f"a {type(activity).__name__}")
@@ -110,12 +136,11 @@ class Batch:
         return activity
 
 
-def routing_at(tick: int, gain: float, interventions: Sequence[Timed]) -> Routing:
-    routing = Routing(gain)
-    for start, verb, drawn in interventions:
-        if start <= tick:
-            routing = verb.inputs(routing, drawn)
-    return routing
+def routing_of(interventions: Sequence[Timed], gain: float = 1.0) -> Routing:
+    routing = Routing(1.0)
+    for each in interventions:
+        routing = each.verb.inputs(routing, each.drawn)
+    return routing.scaled(gain)
 
 
 class PolicyNetwork(Network):

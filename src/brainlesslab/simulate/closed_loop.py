@@ -1,18 +1,18 @@
 """Running a closed-loop task, and the random policy on the same worlds to measure chance."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.errors import SpecError
-from brainlesslab.nodes.base import Network
 from brainlesslab.protocol.seeds import Stream
 from brainlesslab.simulate.batch import Batch, PolicyNetwork
-from brainlesslab.simulate.block_plan import BlockPlan
+from brainlesslab.simulate.block_plan import BlockPlan, Prepared
 from brainlesslab.simulate.block_recording import BlockRecording
 from brainlesslab.simulate.compiled_loop import Agent
+from brainlesslab.simulate.sampling import Reading, watch
 from brainlesslab.tasks.closed_loop.task import RANDOM, ClosedLoopTask
 
 SUMMARY_COLUMNS = (  # which a task's further measures will stand beside
@@ -22,7 +22,8 @@ SUMMARY_COLUMNS = (  # which a task's further measures will stand beside
 
 
 class ClosedLoop:
-    def __init__(self, block: BlockPlan, recording: str) -> None:
+    def __init__(self, block: BlockPlan, recording: str, readings: Sequence[Reading]) -> None:
+        self.cohort, self.readings = block.cohort(), readings
         self.block, self.task = block, cast(ClosedLoopTask, block.target.task)
         self.keeps_ticks = recording == "trajectory"
         self.trials = block.evaluation.trials_per_block
@@ -38,17 +39,19 @@ class ClosedLoop:
         network.channels = len(task.channel_names)
         return list(played(task, uniforms, Batch(network, trial_ids.astype(np.uint64))).values())
 
-    def groups(self, network: Network | None) -> list[Array]:
+    def groups(self, shared: Prepared | None) -> list[Array]:
         return [np.arange(self.trials)]
 
-    def run(self, network: Network, trial_ids: Array) -> None:
+    def run(self, prepared: Prepared, trial_ids: Array) -> None:
         block, task = self.block, self.task
         uniforms, trace = block.uniforms(trial_ids), None
         if self.keeps_ticks:
             trace = np.empty(
                 (len(trial_ids), task.horizon, block.target.count), block.target.activity_type
             )
-        measures = played(task, uniforms, block.batch(network, trial_ids), trace)
+        batch = self.cohort.batch(prepared.network, prepared.verbs, trial_ids)
+        watch(batch, self.readings, trial_ids)
+        measures = played(task, uniforms, batch, trace)
         self.columns["native_score"][trial_ids] = measures.pop("score")
         self.columns["activity"][trial_ids] = measures.pop("activity")
         for name, values in (measures | ({} if trace is None else {"activity": trace})).items():

@@ -12,7 +12,7 @@ import numpy as np
 
 from brainlesslab._core.kernels import Kernel, kernel, part
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.nodes.base import CompiledStep, Learning
+from brainlesslab.nodes.base import CompiledStep, Learning, Network
 from brainlesslab.nodes.wiring import Links
 from brainlesslab.protocol.cost import span_ticks
 from brainlesslab.simulate.batch import Batch, Span
@@ -56,7 +56,7 @@ class Agent:
                 world.move(world.state, self(stimuli[:, None])[:, 0], tick, world.courses)
             return
         for span in batch.spans(ticks):
-            step = batch.network.compiled_step(batch.state, span.learning)
+            step = span.network.compiled_step(batch.state, span.learning)
             assert step is not None
             self._compiled_span(step, world, span)
 
@@ -69,13 +69,14 @@ class Agent:
             np.empty((trials, 1, count), step.activity_type),
             np.empty((trials, 1, 2)),
         )
-        gain, sources = span.routing
+        gain, sources, added = span.routing
         loop = Loop(
             span.ticks.start,
             np.full(tick.stimuli.shape, gain, float),
             np.full(
                 tick.stimuli.shape, range(world.channels) if sources is None else sources, np.uint32
             ),
+            np.full(tick.stimuli.shape, 0 if added is None else added, float),
             span.noise,
             self.readout,
             self.magnitudes,
@@ -95,8 +96,10 @@ def _is_compiled(batch: Batch) -> bool:
     """A subclass that replaces `advance` alone has left behind the kernel that it inherits."""
     classes = map(vars, type(batch.network).__mro__)
     latest = next(own for own in classes if "advance" in own or "compiled_step" in own)
+    perturbs = any(each.verb.perturbs for each in batch.interventions)
     return (
         "compiled_step" in latest
+        and not (perturbs and type(batch.network).perturbed is Network.perturbed)
         and batch.network.compiled_step(batch.state, Learning()) is not None
     )
 
@@ -113,8 +116,9 @@ class Tick(NamedTuple):
 
 class Loop(NamedTuple):
     first_tick: int
-    gain: FloatArray  # (trials, channels), as is the next
+    gain: FloatArray  # (trials, channels), as are the next two
     sources: Array
+    added: FloatArray
     noise: Array
     readout: Links
     magnitudes: FloatArray
@@ -150,7 +154,7 @@ def _close_loop(
     effectors = tick.effectors.reshape(-1, 2)
     for n in range(loop.noise.shape[1]):
         look(loop.world, tick.stimuli)
-        _present(tick.stimuli, loop.gain, loop.sources, tick.inputs)
+        _present(tick.stimuli, loop, tick.inputs)
         _copy_tick(loop.noise, n, tick.noise, 0)
         step(*everything)
         _observe(tick.activity, loop.readout, loop.magnitudes, tick.effectors)
@@ -159,10 +163,11 @@ def _close_loop(
 
 
 @part
-def _present(stimuli: FloatArray, gain: FloatArray, sources: Array, inputs: FloatArray) -> None:
+def _present(stimuli: FloatArray, loop: Loop, inputs: FloatArray) -> None:
     for trial in range(len(stimuli)):
         for c in range(stimuli.shape[1]):
-            inputs[trial, 0, c] = gain[trial, c] * stimuli[trial, sources[trial, c]]
+            shown = loop.gain[trial, c] * stimuli[trial, loop.sources[trial, c]]
+            inputs[trial, 0, c] = shown + loop.added[trial, c]
 
 
 @part

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import attrs
@@ -11,7 +12,8 @@ from brainlesslab import checks
 from brainlesslab._core.types import Array
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import SpecError
-from brainlesslab.nodes.base import WIDTH, Network, read_only
+from brainlesslab.nodes.base import ACTIVITY, WIDTH, Network, read_only
+from brainlesslab.nodes.signals import readable
 from brainlesslab.protocol.specs import CompositionSpec, EvaluationSpec, NodeSpec, Target, TaskSpec
 from brainlesslab.protocol.verbs import FreezePlasticity
 from brainlesslab.simulate.batch import Batch, Timed
@@ -149,7 +151,38 @@ def check_node(
             run(read_only(network.learned(frozen.state))), activity, 0, ROUNDING + tolerance
         )
         exam.require("freezing", unchanged, "it learned while frozen. Obey `learning` in advance.")
+    _check_signals(exam, spec.definition.signals(count), partial(start, network), stimuli, activity)
     return exam.report(spec)
+
+
+def _check_signals(
+    exam: _Examiner,
+    declared: Mapping[str, int] | None,
+    start: Callable[[], Batch],
+    stimuli: Array,
+    activity: Array,
+) -> None:
+    network, half = start().network, TICKS // 2
+    names = list(declared or readable(network))
+    if not names or type(network).write is Network.write:
+        exam.outcomes["signals"] = (
+            "not checked: it needs `read` and `write` to be swapped or lesioned"
+        )
+        return
+    for name in names:
+        batch = start()
+        latest = batch.advance(stimuli[:, :half])[:, -1]
+        values = np.array(batch.read(name))
+        if name == ACTIVITY:
+            exam.same(
+                "signals", values, latest, "its signal activity is not that of the latest step."
+            )
+        network.write(batch.state, name, values.copy())
+        fault = f"writing the {name} that was read changed what followed."
+        exam.same("signals", batch.advance(stimuli[:, half:]), activity[:, half:], fault)
+        network.write(batch.state, name, values.copy())
+        fault = f"the {name} that was written is not what is then read. Change the state in place."
+        exam.same("signals", batch.read(name), values, fault)
 
 
 def check_task(

@@ -22,6 +22,7 @@ from brainlesslab.protocol.stored import stored_form
 from brainlesslab.simulate.block_plan import BlockPlan, block_plan
 from brainlesslab.tasks.probe.task import STANDARD_POINTS
 
+SAMPLE_TRIALS = 64  # on which interventions are checked
 MAX_BLOCKS = 10**6  # over all targets
 MAX_TRIALS = 10**8  # per block
 MAX_HORIZON = 10**8
@@ -113,7 +114,12 @@ def resolve(
     costs = [block_cost(each, evaluation.trials_per_block, execution.recording) for each in targets]
     recorded = evaluation.blocks * sum(cost.recording_bytes for cost in costs)
     chosen, peak = schedule(costs, blocks, execution, None if streamed else recorded)
-    ticks = evaluation.blocks * sum(_ticks(plan, target_id) for target_id in plan.targets)
+    for target_id in plan.targets:
+        block = block_plan(plan, target_id, 0)
+        if block.target.interventions or block.target.readout:
+            with checks.within(f'the target "{target_id}"'):
+                block.shortened(SAMPLE_TRIALS, 0).check()
+    ticks = evaluation.blocks * sum(block_ticks(plan, target_id) for target_id in plan.targets)
     cost = Cost(blocks * evaluation.trials_per_block, ticks, recorded, peak)
     return ResolvedPlan(plan, execution, tuple(map(_resolved, plan.targets, targets)), cost, chosen)
 
@@ -123,18 +129,21 @@ def _within(what: str, number: int, limit: int) -> None:
         raise BudgetError(f"the plan has {number:,} {what}, and the limit is {limit:,}.")
 
 
-def _ticks(plan: Plan, target_id: str) -> int:
+def block_ticks(plan: Plan, target_id: str) -> int:
+    """At most, with its development, training trials, donors and preceding trials."""
     target, trials = plan.targets[target_id], plan.evaluation.trials_per_block
     networks = trials if plan.evaluation.construction_scope == "trial" else 1
-    return target.task.horizon * (
-        trials + target.has_network * networks * plan.development_trials(target_id)
-    )
+    each = 1 + target.has_network * plan.preceding_trials(target_id)
+    development = target.has_network * networks * plan.development_trials(target_id)
+    runs = trials * (1 + target.donors) + target.training_trials
+    return target.task.horizon * (runs * each + development)
 
 
 def _resolved(target_id: str, target: Target) -> ResolvedTarget:
     composition, task = target.composition, target.task
     controller = [composition.node, target.count] if target.has_network else [target.controller]
     interface = [composition.task, composition.input_gain, target.interventions]
+    interface += [target.readout] if target.readout else []
     return ResolvedTarget(
         target_id,
         task.kind,

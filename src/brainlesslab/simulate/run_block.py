@@ -1,7 +1,7 @@
 """Running one block. Its recording is a pure function of its plan."""
 
 import hashlib
-import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -9,14 +9,15 @@ import numpy as np
 from brainlesslab._core.scheduler import Workers
 from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.errors import DataError
-from brainlesslab.nodes.base import WIDTH, Network
+from brainlesslab.nodes.base import Network
 from brainlesslab.protocol.cost import block_cost
 from brainlesslab.protocol.seeds import Stream
 from brainlesslab.simulate.batch import DIVERGED
-from brainlesslab.simulate.block_plan import BlockPlan
+from brainlesslab.simulate.block_plan import BlockPlan, Prepared
 from brainlesslab.simulate.block_recording import BlockRecording
 from brainlesslab.simulate.closed_loop import ClosedLoop
 from brainlesslab.simulate.probing import Probing
+from brainlesslab.simulate.sampling import Reading, chunks
 from brainlesslab.tasks.base import Task
 from brainlesslab.tasks.probe.task import ProbeTask
 
@@ -27,44 +28,44 @@ class Work(NamedTuple):
     recording: str
     chunk_room_bytes: int
     threads: int = 1  # that share its chunks
+    answers: bool = True  # or else no readout is trained, and native scores mean nothing
 
 
 class Runner(Protocol):
     """Fills in a block's recording, chunk by chunk, in any order and from any thread."""
 
-    def __init__(self, block: BlockPlan, recording: str) -> None: ...
+    def __init__(self, block: BlockPlan, recording: str, readings: Sequence[Reading]) -> None: ...
 
     @staticmethod
     def outcomes(task: Any, uniforms: FloatArray, trial_ids: Array) -> list[Array]:
         """Everything that the task makes of these uniforms, in arrays with a row per trial."""
 
-    def groups(self, network: Network | None) -> list[Array]:
+    def groups(self, shared: Prepared | None) -> list[Array]:
         """The trials to simulate, in groups that may share a chunk. None is a network per trial."""
 
-    def run(self, network: Network, trial_ids: Array) -> None: ...
+    def run(self, prepared: Prepared, trial_ids: Array) -> None: ...
 
     def finish(self, columns: dict[str, Array]) -> BlockRecording: ...
 
 
-def run_block(block: BlockPlan, work: Work) -> BlockRecording:
-    runner = runner_type(block.target.task)(block, work.recording)
-    shared = None if block.evaluation.construction_scope == "trial" else block.network()
-    wiring_ids = np.full(
-        block.evaluation.trials_per_block, wiring_id(shared) if shared else 0, np.uint64
-    )
+def run_block(
+    block: BlockPlan, work: Work, readings: Sequence[Reading] = (), built: Network | None = None
+) -> BlockRecording:
+    """Any further `readings` are filled in on the way. `built` is its network, if that is at hand."""
+    runner = runner_type(block.target.task)(block, work.recording, readings)
+    wiring_ids = np.zeros(block.evaluation.trials_per_block, np.uint64)
+
+    def prepare(trial_ids: Array) -> Prepared:
+        network = built or block.network(trial_ids[0])
+        wiring_ids[trial_ids] = wiring_id(network)
+        return block.prepared(network, work.chunk_room_bytes, work.threads, answers=work.answers)
+
+    is_shared = block.evaluation.construction_scope != "trial"
+    shared = prepare(np.arange(len(wiring_ids))) if is_shared else None
     cost = block_cost(block.target, len(wiring_ids), work.recording)
     most = cost.chunk_trials(work.chunk_room_bytes) if shared else 1
-
-    def run(trial_ids: Array) -> None:
-        network = shared or block.network(trial_ids[0])
-        if not shared:
-            wiring_ids[trial_ids] = wiring_id(network)
-        runner.run(network, trial_ids)
-
-    chunks = [
-        chunk for group in runner.groups(shared) for chunk in _chunks(group, most, work.threads)
-    ]
-    list(Workers(work.threads).map(run, chunks))
+    jobs = [ids for group in runner.groups(shared) for ids in chunks(group, most, work.threads)]
+    list(Workers(work.threads).map(lambda ids: runner.run(shared or prepare(ids), ids), jobs))
     recording = runner.finish({"world_seed": block.seeds(Stream.WORLD), "wiring_id": wiring_ids})
     if len(diverged := np.flatnonzero(~np.isfinite(recording.columns["activity"]))):
         raise DataError(
@@ -78,14 +79,6 @@ def run_block(block: BlockPlan, work: Work) -> BlockRecording:
 def runner_type(task: Task) -> type[Runner]:
     """The one place that asks whether a task is a probe or a closed loop."""
     return Probing if isinstance(task, ProbeTask) else ClosedLoop
-
-
-def _chunks(trial_ids: Array, most: int, threads: int) -> list[Array]:
-    """Equal chunks of at most `most` trials, and as many for each thread."""
-    turns = math.ceil(len(trial_ids) / (most * threads))
-    share = math.ceil(len(trial_ids) / (turns * threads))
-    size = min(most, share + -share % WIDTH)
-    return [trial_ids[start : start + size] for start in range(0, len(trial_ids), size)]
 
 
 def wiring_id(network: Network) -> Any:

@@ -38,10 +38,10 @@ def audit_of(
     """None where the run leaves nothing to decode. A record's stored audit is not made again."""
     if not has_events(result.targets, result.recording):
         return None
-    spec = settings_for(result, spec, list(result.plan.targets))
+    spec = settings_for(result, spec, spec.among(result.plan.targets))
     if isinstance(result, Record) and (stored := stored_audit(result, spec)):
         return stored
-    settings = attrs.asdict(spec)
+    settings = attrs.asdict(spec, recurse=False)
     return decode(result, **settings, memory_budget_bytes=budget, threads=threads, **workers)
 
 

@@ -44,15 +44,17 @@ def execute(
     )
     sharing = 1 if executor else resolved.schedule.threads // workers.threads
     work = Work(resolved.execution.recording, resolved.schedule.chunk_room_bytes, sharing)
+    budget = resolved.execution.memory_budget_bytes
     if record is not None:
         with writing(folder_named("record", record), resolved) as opened:
-            return _filled(opened, resolved.blocks, workers, work, progress)
+            filled = _filled(opened, resolved.blocks, workers, work, progress)
+            return attrs.evolve(filled, memory_budget_bytes=budget)
     job = partial(_on_worker, manifest.SIMULATION_VERSION, work)
     with closing(workers.map(job, resolved.blocks)) as finished:
         recordings = tracked(finished, len(resolved.blocks), "Simulating", progress)
         # Arrays that come from another process are writable again until a new block takes them.
         blocks = tuple(map(attrs.evolve, recordings) if executor else recordings)
-    return Result(plan, resolved.targets, resolved.execution.recording, blocks)
+    return Result(plan, resolved.targets, resolved.execution.recording, blocks, None, budget)
 
 
 def _within_budget(workers: Workers, resolved: ResolvedPlan) -> Workers:

@@ -14,7 +14,7 @@ from brainlesslab._core.scheduler import thread_count
 from brainlesslab.analysis.stats.intervals import student_interval
 from brainlesslab.audit.audit_blocks import audit_block
 from brainlesslab.audit.memory import allowance
-from brainlesslab.audit.observed import Observed, split_rows
+from brainlesslab.audit.observed import Observed, in_turn, split_rows
 from brainlesslab.display.table import Table
 from brainlesslab.nodes.base import WIDTH
 from brainlesslab.protocol.files import Protocol
@@ -121,13 +121,14 @@ def _simulation_seconds(block: BlockPlan, work: Work) -> tuple[float, BlockRecor
 def _decoding_seconds(recording: BlockRecording, protocol: Protocol, rounds_at_once: int) -> float:
     """On the pilot's own features if its block was whole, and else on random ones of that shape."""
     spec, trials = protocol.decoder, sum(protocol.decoder.sizes)
-    features = {point: recording.feature_reader(point) for point in spec.points}
-    count = recording.features(spec.points[0]).shape[1]
+    readers = list(map(recording.feature_reader, spec.point_names))
+    count = recording.features(spec.point_names[0]).shape[1]
     if recording.trials < trials:
         random = np.random.default_rng(0).integers(2, size=(trials, count), dtype=np.int8)
-        features = dict.fromkeys(spec.points, partial(Means, random))
+        readers = [partial(Means, random)] * len(readers)
     ids, unknown = np.arange(trials), np.full(trials, math.nan)
-    ceilings = dict.fromkeys(spec.points, unknown)
+    ceilings = dict.fromkeys(spec.point_names, unknown)
+    features = partial(in_turn, readers)
     # Whatever the split, every part of it has both classes if the labels alternate within it.
     labels = np.ones(trials, dtype=int)
     for rows in split_rows(0, spec):

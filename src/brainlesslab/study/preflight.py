@@ -1,17 +1,19 @@
 """Refusing, before anything is simulated, a run that could not be decoded."""
 
+from collections.abc import Hashable
 from pathlib import Path
 
 import attrs
 
 from brainlesslab._core.kernels import require_compiler
-from brainlesslab.audit.memory import allowance
+from brainlesslab.audit.memory import allowance, replays
 from brainlesslab.audit.observed import check_scope, place, split_block
-from brainlesslab.errors import DataError
+from brainlesslab.errors import BudgetError, DataError
+from brainlesslab.protocol.cost import size
 from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.files import Protocol, read_protocol
 from brainlesslab.protocol.plan import Plan
-from brainlesslab.protocol.specs import TaskSpec
+from brainlesslab.protocol.points import ticks_of
 from brainlesslab.simulate.block_plan import block_plan
 from brainlesslab.simulate.block_recording import labels_named
 from brainlesslab.simulate.resolve import ResolvedPlan, has_events, resolve, shared_points
@@ -49,14 +51,29 @@ def _decodable(protocol: Protocol, resolved: ResolvedPlan) -> DecoderSpec:
         spec = spec.sized(evaluation.trials_per_block, first)
     except DataError as error:
         raise DataError(f'{error} For native scores alone, set recording = "summary".') from None
-    spec = spec.at(shared_points(resolved.targets))
-    # Targets with one task have the same trials.
-    firsts: dict[TaskSpec, str] = {}
-    for target_id, target in resolved.plan.targets.items():
-        firsts.setdefault(target.composition.task, target_id)
+    target_ids = spec.among(resolved.plan.targets)
+    spec = spec.at(
+        shared_points([target for target in resolved.targets if target.id in target_ids])
+    )
+    # Targets with one task have the same trials, and these settings decide their added variables.
+    firsts: dict[Hashable, str] = {}
+    for target_id in target_ids:
+        target, preceded = (
+            resolved.plan.targets[target_id],
+            resolved.plan.preceding_trials(target_id),
+        )
+        firsts.setdefault((target.composition.task, target.donors > 0, preceded > 0), target_id)
     classes = max(_classes(resolved.plan, target_id, spec) for target_id in firsts.values())
-    widest = max(target.count for target in resolved.targets)
-    allowance(widest, spec, 1, protocol.decode_budget_bytes, classes=classes)
+    needs, budget = (
+        replays(resolved.plan, spec, protocol.execution.recording),
+        protocol.execution.memory_budget_bytes,
+    )
+    if needs.least_bytes > budget:
+        raise BudgetError(
+            f"replaying a block for its signals needs {size(needs.least_bytes)}, but [execution] "
+            f"memory_budget_bytes is {size(budget)}. Raise it to {needs.least_bytes}."
+        )
+    allowance(needs.widest, spec, 1, protocol.decode_budget_bytes, classes=classes)
     return spec
 
 
@@ -65,7 +82,10 @@ def _classes(plan: Plan, target_id: str, spec: DecoderSpec) -> int:
     is_fair_coin = spec.decodes_answer and plan.targets[target_id].task.kind in TASKS.built_in
     is_sure = is_fair_coin and min(spec.sizes) >= SURE_OF_BOTH_CLASSES
     for block_id in range(1 if is_sure else plan.evaluation.blocks):
-        trials = block_plan(plan, target_id, block_id).trials()
-        labels = labels_named(spec.label, trials.labels, trials.variables)
+        cohort = block_plan(plan, target_id, block_id).cohort()
+        for point in spec.points:
+            ticks_of(cohort.trials.times, point, place(target_id, block_id))
+        variables = {} if spec.decodes_answer else cohort.variables()
+        labels = labels_named(spec.label, cohort.trials.labels, variables)
         split = split_block(labels, target_id, block_id, spec)
     return len(split.labels.classes)

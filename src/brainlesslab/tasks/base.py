@@ -87,6 +87,10 @@ class Task(Component, ABC):
     def develop(self, uniforms: FloatArray, respond: Respond) -> None:
         """Give one network a trial for each row of `uniforms`, back to back."""
 
+    @abstractmethod
+    def rehearse(self, uniforms: FloatArray, respond: Respond) -> None:
+        """Give each of a batch one unrecorded trial, of exactly `horizon` ticks."""
+
     def point_ticks(self, point: str) -> int:
         """The most ticks that `point` averages."""
         return self.horizon

@@ -7,12 +7,15 @@ interval. For networks, every step is continuous in the scores.
 """
 
 import math
+from bisect import bisect_left
+from typing import Any
 
 import attrs
 import numpy as np
 
 from brainlesslab._core.types import FloatArray
 from brainlesslab.analysis.stats.permutation import permutation_p
+from brainlesslab.errors import DataError
 
 LEVEL = 0.05
 EXACT_BLOCKS = 16  # up to here every pattern of signs is tried
@@ -67,6 +70,18 @@ class BlockScores:
         """The 95% interval for the mean; NaN for one block."""
         return _widened(self.values, self._extremes, self._unseen, self.bounds)
 
+    def contrast(self, other: "BlockScores") -> dict[str, Any]:
+        """The columns of a paired comparison, this minus `other`."""
+        differences, (low, high) = self.values - other.values, self.difference_interval(other)
+        return {
+            "blocks": len(differences),
+            "difference": differences.mean(),
+            "low": low,
+            "high": high,
+            "p_value": sign_flip_p(differences),
+            "differences": tuple(differences.tolist()),
+        }
+
     def difference_interval(self, other: "BlockScores") -> Interval:
         """The 95% interval for the mean paired difference, this minus `other`."""
         unseen, span = max(self._unseen, other._unseen), self.bounds[1] - self.bounds[0]
@@ -89,6 +104,24 @@ def sign_flip_p(differences: FloatArray) -> float:
 
 def smallest_sign_flip_p(blocks: int) -> float:
     return 2.0 ** (1 - blocks) if blocks <= EXACT_BLOCKS else 1 / (1 + SIGN_FLIPS)
+
+
+def blocks_for_power(differences: FloatArray, effect: float, power: float) -> int:
+    """The fewest paired blocks whose t test finds `effect`, if they spread as `differences` do."""
+    from scipy import stats
+
+    if len(differences) < 2 or not effect:
+        raise DataError(
+            "a number of blocks needs an effect other than 0, and a pilot of at least 2."
+        )
+    size = min(effect / (differences.std(ddof=1) or 1e-300), 10)  # beyond that any number will do
+
+    def suffice(blocks: int) -> bool:
+        critical = stats.t.isf(LEVEL / 2, blocks - 1)
+        found = stats.nct.sf(critical, blocks - 1, size * math.sqrt(blocks))
+        return bool(smallest_sign_flip_p(blocks) <= LEVEL and not found < power)
+
+    return bisect_left(range(math.ceil(30 / size**2) + 8), True, 2, key=suffice)
 
 
 def student_interval(values: FloatArray, confidence: float = 1 - LEVEL) -> Interval:

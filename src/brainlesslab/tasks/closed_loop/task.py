@@ -69,6 +69,9 @@ class ClosedLoopTask(Task):
         for row in uniforms:
             self.play(row[None], respond)
 
+    def rehearse(self, uniforms: FloatArray, respond: Respond) -> None:
+        self.play(uniforms, respond)
+
     def policies(self) -> Mapping[str, Policy]:
         """The policy "random" sets the chance level."""
         return {"random": RANDOM}

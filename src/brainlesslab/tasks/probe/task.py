@@ -91,6 +91,9 @@ class ProbeTask(Task):
         trials = self.trials(uniforms)
         respond.watch(trials.stimuli[np.arange(self.horizon) < trials.response_end[:, None]][None])
 
+    def rehearse(self, uniforms: FloatArray, respond: Respond) -> None:
+        respond.watch(self.trials(uniforms).stimuli)
+
     def score(self, answers: Array, labels: Array) -> FloatArray:
         """The native score of each trial."""
         return np.asarray(answers == labels, dtype=float)
