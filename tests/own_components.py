@@ -44,6 +44,13 @@ class HebbianNetwork(bl.Network):
             state["r"], activity[:, tick] = r, r[..., 0]
         return activity
 
+    def read(self, state, signal):
+        return state[{"activity": "r", "weights": "w"}[signal]].reshape(len(state["r"]), -1)
+
+    def write(self, state, signal, values):
+        name = {"activity": "r", "weights": "w"}[signal]
+        state[name] = values.reshape(state[name].shape)
+
     def learned(self, state):
         return attrs.evolve(self, w=state["w"][0])
 

@@ -89,9 +89,7 @@ def test_it_stays_within_the_memory_budget():
     assert peak < 13 * 2**20
 
 
-def test_it_refuses_other_recordings_and_unknown_settings():
-    with pytest.raises(bl.DataError, match='recording="trajectory"'):
-        bl.decode_over_time(bl.execute(make_plan()), **SMALL)
+def test_it_refuses_unknown_settings():
     with pytest.raises(bl.SpecError, match="Did you mean 'permutations'"):
         bl.decode_over_time(record(), permutation=5)
 

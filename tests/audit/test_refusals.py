@@ -92,11 +92,10 @@ def test_closed_loop_tasks_are_refused_by_name(given, task):
 
 
 def test_a_run_that_cannot_be_decoded_says_why():
-    def message(plan, recording="probe_events", **settings):
-        result = bl.execute(plan, bl.ExecutionSpec(recording))
+    def message(plan, **settings):
+        result = bl.execute(plan)
         return refused(result.events, result.probe_trials, **settings)
 
-    assert 'recording="probe_events"' in message(make_plan(), "summary")
     assert 'construction_scope "evaluation"' in message(make_plan(construction_scope="evaluation"))
     assert "Did you mean 'cue'" in message(make_plan(), label="cues")
     assert "Did you mean 'cue_end'" in message(make_plan(), points=["cueend"])

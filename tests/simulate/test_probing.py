@@ -169,8 +169,7 @@ def test_recording_modes_agree_and_keep_only_what_they_say():
     np.testing.assert_array_equal(
         last.features, ticks.trajectory(1)[-1, last.tick - 8 : last.tick].mean(axis=0)
     )
-    with pytest.raises(bl.DataError, match='recording="trajectory"'):
-        events.trajectory(0)
+    assert (summary.trajectory(0) == ticks.trajectory(0)).all()
 
 
 def test_each_event_owns_its_features():

@@ -142,9 +142,9 @@ class SornNetwork(SornWiring, Network):
 
         node = self.node
         etas = node.eta_stdp * learning.weights, node.eta_ip * learning.thresholds
-        immediate = node.inhibition == "immediate"
+        normalise, immediate = node.normalise and learning.weights, node.inhibition == "immediate"
         return self._stepper.step(
-            state, Rules(*etas, node.target_rate, node.noise_sd, node.normalise, immediate)
+            state, Rules(*etas, node.target_rate, node.noise_sd, normalise, immediate)
         )
 
     def read(self, state: "State", signal: str) -> Array:

@@ -209,11 +209,12 @@ def _run(
             rise, fall = rules.eta_ip * (1 - rules.target_rate), rules.eta_ip * -rules.target_rate
             store(group.thresholds, i, threshold + select(fires, rise, fall))
         _fire_inhibitory(wiring, new if rules.immediate else old, scratch, everyone)
-        rewritten = group.rewritten[0]
-        group.rewritten[0] = rewritten and not rules.eta_stdp
+        unnormalised = rules.normalise and group.rewritten[0] != 0
+        if unnormalised:
+            group.rewritten[0] = 0
         for row in range(len(wiring.receivers)):
             i = wiring.receivers[row]
-            if rules.eta_stdp and old[i] | new[i] | rewritten:
+            if (rules.eta_stdp and old[i] | new[i]) or unnormalised:
                 _learn(wiring, rules, group, new, row)
             else:
                 _transmit(wiring, group, new, row)
