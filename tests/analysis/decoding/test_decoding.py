@@ -208,3 +208,23 @@ def test_objects_are_decoded_from_inferotemporal_spikes(real_data):
     data = real_data("zhang_desimone_it")
     dataset = Dataset(data["counts"][:, :, 12:].sum(axis=2), data["object"], data["repetition"])
     assert cross_decode(dataset, RidgeDecoder()).confusion.trace() == 360
+
+
+@pytest.mark.parametrize("classes", [3, 5])
+def test_ordered_classes_that_are_all_told_apart_have_an_auc_of_one(classes):
+    y = np.arange(20 * classes) % classes
+    x = np.random.default_rng(0).normal(size=(len(y), 10)) + 3 * y[:, None]
+    result = cross_decode(Dataset(x, y, kind="classes"), scoring="auc", permutations=9)
+    assert result.accuracy == result.score == 1
+
+
+def test_constant_answers_have_a_matthews_correlation_of_zero():
+    dataset = Dataset(np.ones((40, 2)), np.arange(40) % 4 == 0)
+    result = cross_decode(dataset, RidgeDecoder(), scoring="matthews", permutations=9)
+    assert (result.score, result.p_value) == (0, 1)
+    assert not result.null.any()
+
+
+def test_a_constant_output_is_named():
+    with pytest.raises(DataError, match=r"output 1 of the labels .* is 7 in every row"):
+        cross_decode(Dataset(np.eye(9), np.column_stack([np.linspace(0, 1, 9), np.full(9, 7)])))

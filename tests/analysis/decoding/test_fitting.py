@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from sklearn.ensemble import AdaBoostClassifier, StackingClassifier
+from sklearn.feature_selection import RFECV
 from sklearn.linear_model import Ridge, RidgeClassifier, RidgeClassifierCV, SGDRegressor
 from sklearn.model_selection import (
     GridSearchCV,
@@ -12,7 +14,7 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from brainlesslab import analysis
+from brainlesslab import SpecError, analysis
 from brainlesslab.analysis import Dataset, PatternModel, cross_decode, run_global
 from brainlesslab.analysis.decoding.decoders import EstimatorDecoder
 
@@ -88,3 +90,30 @@ def test_a_class_that_a_training_fold_lacks_is_never_predicted_there(model):
     ledger = result.ledgers["all"]
     assert (ledger.scores[:12, -1] == (0 if ledger.probabilistic else -np.inf)).all()
     assert np.isfinite(result.metrics["auc"]).all()
+
+
+BOOST = AdaBoostClassifier(n_estimators=2, random_state=0)
+
+
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (make_pipeline(RFECV(RidgeClassifier(), cv=GroupKFold(2)), BOOST), "AdaBoost"),
+        (StackingClassifier([("ridge", RidgeClassifier())], cv=GroupKFold(2)), "Stacking"),
+    ],
+)
+def test_the_step_that_keeps_groups_from_a_splitter_is_named(model, name):
+    with pytest.raises(SpecError, match=f"^{name}Classifier blocks .* reach the GroupKFold"):
+        cross_decode(DATASET, model)
+
+
+@pytest.mark.parametrize(
+    ("model", "given"),
+    [
+        (StackingClassifier([("tuned", analysis.TunedDecoder())], cv=2), {}),
+        (GridSearchCV(BOOST, {"n_estimators": [1, 2]}, cv=GroupKFold(2)), {"groups": GROUPS[12:]}),
+    ],
+)
+def test_estimators_that_need_no_routing_are_fitted_without_it(model, given):
+    found = cross_decode(DATASET, model, cv=[(ROWS[12:], ROWS[:12])]).predictions
+    assert (found == model.fit(X[12:], LABELS[12:], **given).predict(X[:12])).all()

@@ -243,9 +243,11 @@ def test_a_searchlight_equals_refitting_scikit_learn_in_each_sphere(
         np.testing.assert_allclose(result.ledgers[centre].prediction, held_out(*arguments))
         if classes:
             truth = y if classes == 2 else np.eye(classes)[y]
-            expected = by_fold(
-                metrics.roc_auc_score, data.groups, truth, held_out(*arguments, "decision_function")
-            )
+            scores = held_out(*arguments, "decision_function")
+            if classes > 2:
+                rivals = [np.delete(scores, k, axis=1).max(axis=1) for k in range(classes)]
+                scores = scores - np.column_stack(rivals)
+            expected = by_fold(metrics.roc_auc_score, data.groups, truth, scores)
             assert result.metrics["auc"][centre] == pytest.approx(expected)
 
 
@@ -329,3 +331,14 @@ def test_the_haxby_slice_gives_its_reference_counts(real_data):
     default = run_global(PatternModel(), dataset).metrics
     assert default["accuracy"] > 0.56
     assert default["logloss"] < np.log(8)
+
+
+@pytest.mark.parametrize("cv", [None, LeavePGroupsOut(2)])
+def test_a_rare_class_is_predicted_as_well_as_bayes_rule_with_equal_priors(cv):
+    rows = np.arange(400)
+    y = rows % 10 == 0
+    x = np.random.default_rng(0).normal(size=(400, 3)) + np.outer(y, [1.5, 0, 0])
+    result = run_global(PatternModel(), Dataset(x, y, rows // 100), cv=cv)
+    best = metrics.balanced_accuracy_score(y, x[:, 0] > 0.75)
+    assert result.metrics["balanced_accuracy"] == pytest.approx(best, abs=0.04)
+    assert result.ledger.scores[:, 1].mean() == pytest.approx(0.1, abs=0.03)

@@ -6,6 +6,7 @@ from brainlesslab import DataError
 from brainlesslab.analysis import Dataset, cross_decode
 from brainlesslab.analysis.decoding.folds import folds
 from brainlesslab.analysis.stats.label_null import Relabelling
+from brainlesslab.analysis.stats.permutation import permutation_p
 
 ROWS = np.arange(72)
 X = np.random.default_rng(0).normal(size=(72, 3))
@@ -89,6 +90,16 @@ def a_walk_in_each_run(rng):
     return Dataset(walks[..., 1:].reshape(72, 5), walks[..., 0].ravel(), ROWS // 18)
 
 
+def trials_that_drift(rng):
+    walks = rng.normal(size=(18, 6)).cumsum(axis=0).repeat(4, axis=0)
+    names = rng.permutation(18).repeat(4)  # only the rows tell the order of time
+    return Dataset(walks[:, 1:], walks[:, 0], names, kind="continuous")
+
+
+def sorted_independent_rows(rng):
+    return Dataset(rng.normal(size=(72, 5)), np.sort(rng.normal(size=72)), episodes="independent")
+
+
 @pytest.mark.parametrize(
     ("noise", "scoring"),
     [
@@ -100,6 +111,8 @@ def a_walk_in_each_run(rng):
         (rare_class_in_unequal_groups, None),
         (random_walks, None),
         (a_walk_in_each_run, "r2"),
+        (trials_that_drift, None),
+        (sorted_independent_rows, None),
     ],
 )
 def test_noise_passes_at_the_nominal_rate(noise, scoring):
@@ -116,3 +129,53 @@ def test_a_drifting_label_that_is_encoded_is_found_by_shifting():
     result = cross_decode(Dataset(X + 2 * label[:, None], label, ROWS // 18), permutations=99)
     assert result.p_value < 0.05
     assert "shifted circularly" in repr(result)
+
+
+@pytest.mark.parametrize("role", ["group", "episode"])
+def test_stretches_of_whole_units_are_refused_but_sorting_is_not(role):
+    names = {f"{role}s": np.random.default_rng(0).permutation(36).repeat(2)}
+    with pytest.raises(DataError, match=f"neighbouring {role}s"):
+        cross_decode(Dataset(X, ROWS // 18 % 2, **names), permutations=9)
+    by_class = Dataset(X, np.array(["b", "c", "a"])[ROWS // 24], **names)
+    assert "shuffled 9 times" in repr(cross_decode(by_class, permutations=9))
+
+
+def test_one_block_of_trials_per_class_in_each_run_is_not_sorting():
+    labels = (ROWS // 12 + ROWS // 24) % 2
+    with pytest.raises(DataError, match="neighbouring episodes"):
+        cross_decode(Dataset(X, labels, ROWS // 24, episodes=ROWS), permutations=9)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "null"),
+    [
+        (ROWS // 18 % 2, {"groups": ROWS // 2, "episodes": "independent"}, "shuffled"),
+        (ROWS // 4, {"groups": ROWS // 4, "kind": "continuous"}, "shuffled"),
+        (np.sin(ROWS / 9), {"episodes": "independent"}, "shuffled"),
+        (np.sin(ROWS / 9), {"episodes": "stretches"}, "shifted"),
+        (np.sin(ROWS / 9), {"episodes": ROWS}, "shifted"),
+    ],
+)
+def test_only_sorting_or_declared_independence_excuses_smooth_labels(labels, options, null):
+    dataset = Dataset(X, labels, **options).rows(slice(68))
+    assert f"were {null}" in repr(cross_decode(dataset, permutations=9))
+
+
+@pytest.mark.parametrize("labels", [np.linspace(-2, 2, 72), ROWS % 5 - 2.0])
+def test_the_order_of_independent_rows_costs_nothing(labels):
+    def decode(order):
+        x, options = X + labels[:, None] / 2, {"kind": "continuous", "episodes": "independent"}
+        return cross_decode(Dataset(x[order], labels[order], **options), permutations=199)
+
+    listed, mixed = decode(ROWS), decode(np.random.default_rng(0).permutation(72))
+    assert listed.score == pytest.approx(mixed.score, abs=0.05)
+    assert listed.p_value == 1 / 200
+
+
+def test_independence_leaves_the_folds_of_classes_alone():
+    plain, declared = (folds(Dataset(X, ROWS % 2, episodes=e)) for e in (None, "independent"))
+    np.testing.assert_equal(plain, declared)
+
+
+def test_a_shuffle_without_a_score_is_not_beaten():
+    assert permutation_p(1, np.array([0, np.nan, np.nan])) == 3 / 4

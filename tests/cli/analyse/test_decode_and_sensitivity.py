@@ -117,3 +117,33 @@ def test_dropped_rows_are_counted(analyse, tmp_path):
     assert "Dropped 1 of 49 rows" in err
     values = [row["value"] for row in json.loads(out)["sensitivity"]]
     np.testing.assert_allclose(values, f_classif(X, CUE)[0])
+
+
+def test_an_svm_gives_the_same_fit_in_any_units_of_the_label(cli, tmp_path):
+    def run(y, *arguments):
+        np.savez(tmp_path / "data.npz", X=X, y=y)
+        options = [tmp_path / "data.npz", "--label", "y", "--estimator", "svm", "--json"]
+        return json.loads(cli("analyse", *arguments, *options).out)
+
+    y = X[:, 3] + np.random.default_rng(1).normal(size=48) / 2
+    scores = [
+        run(each, "decode")["decoding"][0]["pooled_r2"]
+        for each in (y, 100 * y + 500, np.column_stack([y, 100 * y]))
+    ]
+    assert scores[0] > 0.8
+    assert scores == pytest.approx([scores[0]] * 3, abs=0.01)
+    small, large = (
+        np.array(
+            [row["value"] for row in run(each, "sensitivity", "--method", "weights")["sensitivity"]]
+        )
+        for each in (y, 100 * y + 500)
+    )
+    np.testing.assert_allclose(large / 100, small, atol=0.01)
+    assert small[3] == pytest.approx(X[:, 3].std(), rel=0.15)
+
+
+@pytest.mark.parametrize("name", ["lda", "logistic"])
+def test_a_classifier_is_refused_by_its_option_for_continuous_labels(cli, tmp_path, name):
+    np.savez(tmp_path / "data.npz", X=X, y=X[:, 0])
+    arguments = ["decode", tmp_path / "data.npz", "--label", "y", "--estimator", name]
+    assert f"--estimator {name} needs classes" in cli("analyse", *arguments).err

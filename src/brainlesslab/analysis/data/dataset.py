@@ -60,7 +60,8 @@ class Dataset(Tabular):
         groups: (rows,) runs, sessions or subjects, which never lie on both sides of a split.
         episodes: (rows,) codes of the rows that share one event, such as the bins of a trial.
             Pass a name per row, "stretches" to make each stretch of one label an episode, or
-            "independent" to declare that every row is its own.
+            "independent" to declare that every row is its own, and that their order means nothing.
+        independent: whether that was declared.
         kind: "classes" or "continuous". Needed for numbers with more than two values, if they are
             whole or a few that repeat.
         feature_ids: (features,) names; 0, 1, 2... by default.
@@ -76,6 +77,7 @@ class Dataset(Tabular):
     labels: Array
     groups: Array | None
     episodes: IntArray | None
+    independent: bool
     kind: str
     feature_ids: Array
     coordinates: FloatArray | None
@@ -109,7 +111,8 @@ class Dataset(Tabular):
         parts |= feature_parts(
             features, x.shape[1], feature_ids, coordinates, adjacency, unit_types
         )
-        self.__attrs_init__(features=x, kind="", **parts)
+        independent = isinstance(episodes, str) and episodes == "independent"
+        self.__attrs_init__(features=x, kind="", independent=independent, **parts)
         kept = self if drop_missing is None else _without_gaps(self, drop_missing)
         require_finite("features", kept.features, kept.feature_ids, DROP_FIX)
         y, kind = of_kind(kept.labels, kind)
@@ -165,7 +168,14 @@ class Dataset(Tabular):
                 f"the labels have {len(self.classes):,} classes, past the limit of {MAX_CLASSES:,}. "
                 'Check the label column; if it measures something, pass kind="continuous".'
             )
-        if (self.labels == self.labels[0]).all(axis=0).any():
+        constant = np.flatnonzero((self.labels == self.labels[0]).all(axis=0))
+        if len(constant) and self.labels.ndim > 1:
+            raise DataError(
+                f"output {constant[0]} of the labels (counting from 0) is "
+                f"{self.labels[0, constant[0]]:g} in every row, so it cannot be decoded. Leave "
+                "that column out."
+            )
+        if len(constant):
             what = "one class" if self.kind == "classes" else "one value"
             raise DataError(
                 f"the labels have only {what}, {self.labels[0].tolist()!r}, but decoding needs at "

@@ -21,7 +21,8 @@ def set_up(estimator: Any, dataset: Dataset, seed: int) -> Any:
     """An unfitted copy of `estimator`, adapted to `dataset` and given `seed` wherever it lacks one."""
     estimator = TunedDecoder() if estimator is None else estimator
     methods = ("fit", "predict", "get_params")
-    if isinstance(estimator, type) or not all(hasattr(estimator, name) for name in methods):
+    # Of the class, since a StackingClassifier has no `predict` until it is fitted.
+    if not all(hasattr(type(estimator), name) for name in methods):
         raise checks.refusal(
             "estimator", estimator, "a scikit-learn estimator, such as LinearSVC()"
         )
@@ -75,8 +76,12 @@ def fitted(
         "sample_weight": None if weights is None else weights[rows],
     }
     given = {name: values for name, values in known.items() if values is not None}
-    routed = _routed(estimator, given)
-    wanted = routed or given.keys() & {"sample_weight"}
+    with config_context(enable_metadata_routing=True):
+        if given and (blocker := _blocker(estimator)) is not None:
+            routed, wanted = set(), _unrouted(estimator, given, blocker)
+        else:
+            routed = _routed(estimator, given)
+            wanted = routed or given.keys() & {"sample_weight"}
     refusing = as_data_error(f"{type(estimator).__name__} could not be fitted: ")
     with refusing, config_context(enable_metadata_routing=bool(routed)):
         estimator.fit(dataset.features[rows], y[rows], **{name: given[name] for name in wanted})
@@ -85,12 +90,47 @@ def fitted(
 
 def _routed(estimator: Any, given: dict[str, Array]) -> set[str]:
     """The names in `given` that something in `estimator` asks for. All that can be are weighted."""
-    with config_context(enable_metadata_routing=True):
-        if "sample_weight" in given:
-            for part in [estimator, *estimator.get_params().values()]:
-                if hasattr(part, "set_fit_request") and has_fit_parameter(part, "sample_weight"):
-                    part.set_fit_request(sample_weight=True)
-        try:
-            return set(get_routing_for_object(estimator).consumes("fit", given) if given else ())
-        except NotImplementedError:  # AdaBoost, for one, takes no part in routing
-            return set()
+    if "sample_weight" in given:
+        for part in _parts(estimator):
+            if hasattr(part, "set_fit_request") and has_fit_parameter(part, "sample_weight"):
+                part.set_fit_request(sample_weight=True)
+    return set(get_routing_for_object(estimator).consumes("fit", given) if given else ())
+
+
+def _unrouted(estimator: Any, given: dict[str, Array], blocker: Any) -> set[str]:
+    """The names in `given` to hand to `fit` itself. Refused if an inner step cannot do without."""
+    grouped = [part for part in _parts(estimator) if "groups" in given and _splits_by_group(part)]
+    own = None if estimator is blocker else getattr(estimator, "cv", None)
+    lost = [f"groups cannot reach the {type(each).__name__}" for each in grouped if each is not own]
+    if "sample_weight" in given and isinstance(estimator, Pipeline):
+        lost.append("weights cannot reach the pipeline's steps")
+    if lost:
+        raise SpecError(
+            f"{type(blocker).__name__} blocks scikit-learn's metadata routing, so the {lost[0]}. "
+            "Put another estimator in its place."
+        )
+    return (given.keys() & {"sample_weight"}) | ({"groups"} if grouped else set())
+
+
+def _parts(estimator: Any) -> list[Any]:
+    """`estimator` and everything in it."""
+    return [estimator, *estimator.get_params().values()]
+
+
+def _splits_by_group(part: Any) -> bool:
+    splitter = hasattr(part, "get_n_splits")
+    return splitter and bool(get_routing_for_object(part).consumes("split", ["groups"]))
+
+
+def _blocker(estimator: Any) -> Any:
+    """The part, if any, that routing cannot pass, such as AdaBoost."""
+    for part in _parts(estimator):
+        # Stacking gives groups to its final estimator unasked, and never to its splitter.
+        if hasattr(part, "final_estimator"):
+            return part
+    try:
+        get_routing_for_object(estimator)
+    except NotImplementedError:
+        inner = (_blocker(part) for part in _parts(estimator)[1:] if hasattr(part, "get_params"))
+        return next((part for part in inner if part is not None), estimator)
+    return None

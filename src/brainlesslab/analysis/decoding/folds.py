@@ -22,8 +22,9 @@ def folds(
 
     `cv` is a scikit-learn splitter, a list of (train, test) pairs, or a number of folds. By default
     one group is left out at a time. Without groups, or when each group has one class, there are
-    five folds, stratified by class. Groups and episodes are never cut, and a `cv` that cuts one is
-    refused. So, with `every_class`, is a fold that has no training row of some class.
+    five folds, stratified by class. Independent rows with a continuous label are dealt to them in
+    the label's order. Groups and episodes are never cut, and a `cv` that cuts one is refused. So,
+    with `every_class`, is a fold that has no training row of some class.
     """
     labelled(dataset)
     if dataset.groups is not None and (dataset.groups == dataset.groups[0]).all():
@@ -89,7 +90,14 @@ def _default_pairs(dataset: Dataset, count: int | None) -> list[Any]:
         splitter = splitters.StratifiedKFold if classes else splitters.KFold
     else:
         splitter = splitters.StratifiedGroupKFold if classes else splitters.GroupKFold
-    return _split(splitter(count), dataset)
+    pairs = _split(splitter(count), dataset)
+    if names is None and dataset.independent and not classes:
+        # Runs of sorted rows would each be tested outside the range of their training labels.
+        # Dealing by position instead would do the same to labels that cycle.
+        ranked = np.argsort(codes(dataset.labels), kind="stable")
+        dealt = np.concatenate([ranked[start::count] for start in range(count)])
+        return [(np.sort(dealt[train]), np.sort(dealt[test])) for train, test in pairs]
+    return pairs
 
 
 def _split(splitter: Any, dataset: Dataset) -> list[Any]:

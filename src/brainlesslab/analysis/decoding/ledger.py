@@ -71,8 +71,11 @@ class Ledger(Tabular):
             self, coded=coded, unpooled=self.unpooled and self.unpooled.variant(index)
         )
 
-    def pooled(self) -> Self:
-        """One entry for each tested row, in order, with a row's repeats averaged."""
+    def pooled(self, prior: FloatArray | float = 1.0) -> Self:
+        """One entry for each tested row, in order, with a row's repeats averaged.
+
+        `prior`, (classes, entries), is a factor in the evidence that the predictions leave out.
+        """
         order = np.argsort(self.row, kind="stable")
         rows, starts, repeats = np.unique(self.row[order], return_index=True, return_counts=True)
         pooled = self.coded.take(order[starts])
@@ -85,8 +88,8 @@ class Ledger(Tabular):
             if evidence is None:
                 answers = averaged(answers)
             else:
-                evidence = averaged(evidence)
-                best = per_class(evidence).argmax(axis=-2, keepdims=True).astype(answers.dtype)
+                support, evidence = per_class(averaged(evidence / prior)), averaged(evidence)
+                best = support.argmax(axis=-2, keepdims=True).astype(answers.dtype)
                 answers = np.where(repeats > 1, best, pooled.answers)
             pooled = Predictions(pooled.labels, pooled.truth, answers, evidence, averaged(baseline))
         return attrs.evolve(self, row=rows, fold=None, coded=pooled, unpooled=self)

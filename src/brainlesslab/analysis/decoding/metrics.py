@@ -91,8 +91,22 @@ def _matthews(hits: Array, true: Array, answered: Array) -> Any:
     def covariance(same: Array, a: Array, b: Array) -> Any:
         return (same * true.sum(axis=-1, keepdims=True) - a * b).sum(axis=-1, keepdims=True)
 
-    spreads = covariance(true, true, true) * covariance(answered, answered, answered)
+    # Constant answers have no spread and no covariance, and score 0.
+    spreads = covariance(true, true, true) * np.maximum(covariance(answered, answered, answered), 1)
     return covariance(hits, true, answered) / np.sqrt(spreads)
+
+
+def _relative(evidence: FloatArray) -> FloatArray:
+    """Each class's margin over the best other, unless the evidence is a probability, or binary.
+
+    Of ordered classes, a middle one's linear score peaks at an end, even where it always wins.
+    """
+    if evidence.shape[-2] < 3 or (
+        evidence.min(initial=0) >= 0 and np.allclose(evidence.sum(axis=-2), 1, atol=1e-4)
+    ):
+        return per_class(evidence)
+    second, best = np.split(np.sort(evidence, axis=-2)[..., -2:, :], 2, axis=-2)
+    return np.asarray(evidence - np.where(evidence == best, second, best))
 
 
 def _roc_areas(p: Predictions) -> Sums:
@@ -101,7 +115,7 @@ def _roc_areas(p: Predictions) -> Sums:
 
     member = p.labels.averageable(p.truth)
     first = int(member.shape[-2] == 2)
-    member, ranks = member[..., first:, :], rankdata(per_class(p.evidence)[..., first:, :], axis=-1)
+    member, ranks = member[..., first:, :], rankdata(_relative(p.evidence)[..., first:, :], axis=-1)
     own = _count(member)
     return (ranks * member).sum(axis=-1) - own * (own + 1) / 2, own * (member.shape[-1] - own)
 

@@ -241,8 +241,7 @@ def _evaluate(
 def _matthews_by_fold(ledger: Ledger) -> float:
     """Averaged over the folds that would give an r. As there, a constant answer scores 0."""
     usable = [fold for fold in ledger.by_fold() if len(fold.row) > 2 and np.ptp(fold.coded.truth)]
-    scores = np.nan_to_num([fold.score("matthews") for fold in usable])
-    return float(scores.mean()) if usable else math.nan
+    return float(np.mean([fold.score("matthews") for fold in usable])) if usable else math.nan
 
 
 def rescaled(

@@ -65,8 +65,14 @@ class Design:
 
     def outcome(self, validation: Validation) -> Outcome:
         fits, weights = validation.fits, self.decoder.weights
-        ledgers = self._ledgers(validation.ledger, hasattr(fits[0], "predict_proba"))
-        metrics, models = ledgers[0].metrics(), [final_step(fit) for fit in fits]
+        ledger, models, prior = validation.ledger, [final_step(fit) for fit in fits], 1.0
+        if isinstance(models[0], PatternModel) and ledger.classes is not None:
+            # Its probabilities hold the classes' tempered frequencies, and its predictions do not.
+            temperatures = np.array([model.temperature_ for model in models])[ledger.fold]
+            shares = ledger.coded.baseline
+            prior = np.where(shares > 0, shares, 1) ** (1 / temperatures)
+        ledgers = self._ledgers(ledger, hasattr(fits[0], "predict_proba"), prior)
+        metrics = ledgers[0].metrics()
         if isinstance(models[0], PatternModel):
             metrics["rank_mean"] = float(np.mean([model.rank_ for model in models]))
             if models[0].n_selected_ is not None:
@@ -88,10 +94,12 @@ class Design:
             own: Any = [ledger.variant(k) for ledger in ledgers if self.wanted.predictions]
             yield Outcome(dict(zip(metrics, values, strict=True)), *own)
 
-    def _ledgers(self, by_fold: Ledger, probabilistic: bool) -> tuple[Ledger, Ledger]:
+    def _ledgers(
+        self, by_fold: Ledger, probabilistic: bool, prior: Any = 1.0
+    ) -> tuple[Ledger, Ledger]:
         rows = np.where(by_fold.row < self.own_rows, by_fold.row, by_fold.row - self.own_rows)
         by_fold = attrs.evolve(by_fold, row=rows, probabilistic=probabilistic)
-        return by_fold.pooled(), by_fold
+        return by_fold.pooled(prior), by_fold
 
 
 def make_design(

@@ -218,10 +218,13 @@ class PatternModel(KindPredictor):
         return self._kind() == "continuous"
 
     def predict(self, X: ArrayLike) -> Array:
-        """The most probable class of each row, or its decoded targets."""
+        """Each row's class, with the classes weighed equally, or its decoded targets.
+
+        `predict_proba` takes the classes' frequencies as prior, so its largest entry can differ.
+        """
         evidence, targets = self._evidence(X), self._problem.targets
         if self.kind_ == "classes":
-            return np.asarray(self.classes_[targets.log_odds(evidence).argmax(axis=0)])
+            return np.asarray(self.classes_[targets.log_likelihoods(evidence).argmax(axis=0)])
         return targets.decoded(evidence).reshape(-1, *self._target_shape)
 
     @available_if(lambda self: not self.is_regressor())  # type: ignore[untyped-decorator]

@@ -41,12 +41,16 @@ class Targets:
     def whiten(self, y: FloatArray) -> FloatArray:
         return (y - self.mean) @ self.whitener
 
-    def log_odds(self, evidence: Evidence) -> FloatArray:
-        """(classes, rows): log posteriors less the likeliest's, with class frequencies as prior."""
+    def log_likelihoods(self, evidence: Evidence) -> FloatArray:
+        """(classes, rows), up to a constant for each row."""
         filtered, precision, loadings = evidence
         centres = (self.whitener - self.mean @ self.whitener) @ loadings
-        offsets = np.log(self.mean) - ((centres @ precision) * centres).sum(axis=1) / 2
-        odds = centres @ filtered.T + offsets[:, None]
+        offsets = ((centres @ precision) * centres).sum(axis=1) / 2
+        return np.asarray(centres @ filtered.T - offsets[:, None])
+
+    def log_odds(self, evidence: Evidence) -> FloatArray:
+        """(classes, rows): log posteriors less the likeliest's, with class frequencies as prior."""
+        odds = self.log_likelihoods(evidence) + np.log(self.mean)[:, None]
         return np.asarray(odds - odds.max(axis=0))
 
     def decoded(self, evidence: Evidence) -> FloatArray:

@@ -17,6 +17,16 @@ ENOUGH = math.log(1000)  # labellings, for p to reach 0.001
 HELD = 2**23  # shuffled labels held at once
 DRIFTING = 2  # standard deviations smoother than shuffles; shifting by mistake does no harm
 TRAIN, TEST = 1, 2
+STRETCH_FIXES = {
+    "row": 'Name each row\'s event with episodes=, or pass episodes="stretches" to treat each '
+    'stretch as one, or episodes="independent" if the rows are separate trials that were merely '
+    "sorted",
+    "episode": "If they are separate trials that were merely sorted, put them in the order of "
+    'recording, or sort them by label alone. Otherwise pass episodes="stretches" to treat each '
+    "stretch as one",
+    "group": 'Make each stretch one group, or pass episodes="independent" if the groups are '
+    "separate subjects or trials that were merely sorted",
+}
 
 
 @attrs.frozen(eq=False)
@@ -91,6 +101,7 @@ class Relabelling:
     Where that leaves too few labellings, each label moves freely and takes its fold along.
 
     A continuous label that drifts is shifted circularly instead, which keeps it as smooth as it was.
+    Classes that come in long stretches of units are refused. Neither applies to independent rows.
 
     `conditions`, (conditions, rows), marks the rows to train on and then each set of rows to test.
     Labels move only within a set: within the tested ones, or with `training` within the first.
@@ -106,9 +117,9 @@ class Relabelling:
         rows, groups = np.arange(len(dataset)), dataset.groups
         between = groups is not None and one_label_each(groups, dataset.labels)
         if groups is not None and between:
-            self.units, self.scheme = codes(groups), "between whole groups"
+            self.units, self.scheme = _by_appearance(groups), "between whole groups"
         else:
-            self.units = rows if dataset.episodes is None else codes(dataset.episodes)
+            self.units = rows if dataset.episodes is None else _by_appearance(dataset.episodes)
             self.scheme = "between rows" if self.units.max() == rows[-1] else "between episodes"
             self.scheme += "" if groups is None else " within each group"
         self.first = np.unique(self.units, return_index=True)[1]  # row of each unit
@@ -127,19 +138,22 @@ class Relabelling:
             )
         self._sides = 1 if conditions is None else 2  # generalisation is tested both ways
         continuous = dataset.kind == "continuous"
-        z, ratio = _smoothness(dataset.labels[self.first] if continuous else label, self._strata)
-        self._shifts = continuous and not between and z > DRIFTING
+        unit = "group" if between else "row" if dataset.episodes is None else "episode"
+        values = dataset.labels[self.first] if continuous else label
+        z, ratio = _smoothness(values, self._strata)
+        # Subjects are often listed by diagnosis or age, and trials by class. Rows must say so.
+        may_be_sorted = between or (unit == "episode" and not continuous)
+        in_time = not dataset.independent and not (may_be_sorted and _sorted(values, self._strata))
+        self._shifts = in_time and continuous and z > DRIFTING
         if self._shifts:
             if groups is not None and _seamless(dataset.labels[self.first], groups[self.first]):
                 self._strata = any_group
             self.log_labellings = float(np.log(2 * np.bincount(self._strata) - 1).sum())
-        if not (continuous or between) and dataset.episodes is None and z > 3.5 and ratio > 1.5:
+        if in_time and not continuous and z > 3.5 and ratio > 1.5:
             raise DataError(
-                "the labels come in stretches far longer than chance. If neighbouring rows belong "
-                "to one event, shuffling them one by one gives too small a p. Name each row's event "
-                'with episodes=, or pass episodes="stretches" to treat each stretch as one, or '
-                'episodes="independent" if the rows are separate trials that were merely sorted '
-                "(--episodes on the command line)."
+                f"the labels come in stretches far longer than chance. If neighbouring {unit}s "
+                "belong to one event, shuffling them one by one gives too small a p. "
+                f"{STRETCH_FIXES[unit]} (--episodes on the command line)."
             )
 
         self._folds = folds
@@ -191,6 +205,20 @@ class Relabelling:
                 f"Only {count} distinct labellings exist, so p cannot be much below {least:.2g}."
             )
         return notes
+
+
+def _by_appearance(names: Array) -> IntArray:
+    """Codes in the order of the rows, which is that of time. By name, "t10" would precede "t2"."""
+    _, first, code = np.unique(names, return_index=True, return_inverse=True)
+    return codes(first[code])
+
+
+def _sorted(labels: Array, strata: IntArray) -> bool:
+    """Whether labels only rise or only fall within strata. Classes may come in any one order."""
+    order = np.argsort(strata, kind="stable")
+    values = labels if labels.dtype.kind == "f" else _by_appearance(labels)
+    steps = np.diff(values[order], axis=0)[np.diff(strata[order]) == 0]
+    return bool(((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)).any())
 
 
 def _log_labellings(strata: IntArray, label: IntArray) -> float:

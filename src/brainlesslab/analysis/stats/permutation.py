@@ -27,9 +27,10 @@ def permutation_p(observed: float, null: Array) -> float:
     """Share of the null at least as large as `observed`.
 
     The observed labelling is one of the possible ones, so it counts on both sides and p is never 0.
-    A shuffle that ties with it but for rounding counts as a tie.
+    A shuffle that ties with it but for rounding counts as a tie, and so does one with no score.
     """
-    return (1 + int(np.count_nonzero(null >= observed - 1e-12 * abs(observed)))) / (1 + null.size)
+    beaten = int(np.count_nonzero(null < observed - 1e-12 * abs(observed)))
+    return (1 + null.size - beaten) / (1 + null.size)
 
 
 def holm(p_values: ArrayLike) -> FloatArray:

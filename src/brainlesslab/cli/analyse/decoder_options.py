@@ -26,10 +26,17 @@ def named_estimator(name: str | None, dataset: "Dataset", penalty: float | None)
     name = checks.choice("estimator", name or ("tuned" if penalty is None else "ridge"), ESTIMATORS)
     if name in ("tuned", "lda") and penalty is not None:
         raise SpecError(f"--estimator {name} chooses its own penalty. Leave out --penalty.")
+    if name in ("lda", "logistic") and dataset.kind != "classes":
+        raise SpecError(
+            f"--estimator {name} needs classes, but the labels are continuous. Choose tuned, ridge "
+            "or svm, or pass --kind classes."
+        )
     if name == "tuned":
         return None
+    from sklearn.compose import TransformedTargetRegressor
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.linear_model import LogisticRegression
+    from sklearn.multioutput import MultiOutputRegressor
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
     from sklearn.svm import LinearSVC, LinearSVR
@@ -49,4 +56,7 @@ def named_estimator(name: str | None, dataset: "Dataset", penalty: float | None)
         model = LinearSVC(class_weight="balanced", **settings)
     else:
         model = LinearSVR(**settings)
+        model = MultiOutputRegressor(model) if dataset.labels.ndim > 1 else model
+        # Its cost and its penalised intercept are in the label's units.
+        model = TransformedTargetRegressor(model, transformer=StandardScaler())
     return make_pipeline(StandardScaler(), model)
