@@ -179,3 +179,8 @@ def test_independence_leaves_the_folds_of_classes_alone():
 
 def test_a_shuffle_without_a_score_is_not_beaten():
     assert permutation_p(1, np.array([0, np.nan, np.nan])) == 3 / 4
+
+
+def test_four_stretches_are_noticed_among_twenty_groups():
+    with pytest.raises(DataError, match="neighbouring groups"):
+        cross_decode(Dataset(X[:60], ROWS[:60] // 15 % 2, ROWS[:60] // 3), permutations=9)

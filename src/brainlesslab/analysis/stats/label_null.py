@@ -149,7 +149,8 @@ class Relabelling:
             if groups is not None and _seamless(dataset.labels[self.first], groups[self.first]):
                 self._strata = any_group
             self.log_labellings = float(np.log(2 * np.bincount(self._strata) - 1).sum())
-        if in_time and not continuous and z > 3.5 and ratio > 1.5:
+        # Groups are few, so their bar is lower: it refuses under 1% of random orders.
+        if in_time and not continuous and z > (2.5 if between else 3.5) and ratio > 1.5:
             raise DataError(
                 f"the labels come in stretches far longer than chance. If neighbouring {unit}s "
                 "belong to one event, shuffling them one by one gives too small a p. "
