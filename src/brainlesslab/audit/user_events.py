@@ -100,9 +100,8 @@ def from_objects(
             observed.append(_observed(own, observations, spec))
         classes = {tuple(np.unique(each.labels).tolist()) for each in observed[-len(blocks) :]}
         if len(set().union(*classes)) > max(2, *map(len, classes)):
-            raise DataError(
-                f'the blocks of "{target_id}" have different classes: {listed(sorted(classes, key=str))}.'
-            )
+            found = listed(sorted(classes, key=str))
+            raise DataError(f'the blocks of "{target_id}" have different classes: {found}.')
     return observed, spec
 
 
