@@ -6,7 +6,7 @@ from brainlesslab._core.kernels import kernel
 from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.errors import DataError
 from brainlesslab.nodes.base import ACTIVITY, WIDTH
-from brainlesslab.nodes.lanes import by_trial, overwrite
+from brainlesslab.nodes.lanes import bits, by_trial, load, overwrite, select, store
 from brainlesslab.nodes.sorn_kernel import State, Stepper, Wiring, retransmit
 
 
@@ -38,15 +38,16 @@ def _lanes(stepper: Stepper, state: State, signal: str) -> Array:
 
 @kernel
 def _read_weights(wiring: Wiring, order: IntArray, values: FloatArray, weights: FloatArray) -> None:
-    first = 3 * len(wiring.receivers)
-    for trial in range(len(weights)):
-        own, into = values[trial // WIDTH, :, trial % WIDTH], weights[trial]
-        for row, receiver in enumerate(wiring.receivers):
-            start, stop = np.int64(wiring.rows[row]), np.int64(wiring.rows[row + 1])
-            if start < stop:
-                stored, place = own[first + start : first + stop], into[order[start] :]
-                for k in range(stop - start):
-                    place[k] = stored[k] / own[receiver]
+    n, lanes = len(wiring.receivers), np.empty((len(order), WIDTH))
+    for g in range(len(values)):
+        totals, stored = values[g, :n], values[g, 3 * n :]
+        for row in range(n):
+            total = load(totals, wiring.receivers[row])
+            for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
+                store(lanes, order[synapse], load(stored, synapse) / total)
+        for lane, own in enumerate(weights[g * WIDTH : (g + 1) * WIDTH]):
+            for synapse in range(len(own)):
+                own[synapse] = lanes[synapse, lane]
 
 
 @kernel
@@ -54,15 +55,17 @@ def _write_weights(
     wiring: Wiring, order: IntArray, values: FloatArray, weights: FloatArray
 ) -> None:
     """A row that reads as it is to be written is left alone, or its rounding would change."""
-    first = 3 * len(wiring.receivers)
-    for trial in range(len(weights)):
-        own, new = values[trial // WIDTH, :, trial % WIDTH], weights[trial]
-        for row, receiver in enumerate(wiring.receivers):
-            start, stop = np.int64(wiring.rows[row]), np.int64(wiring.rows[row + 1])
-            same = start
-            while same < stop and own[first + same] / own[receiver] == new[order[same]]:
-                same += 1
-            if same < stop:
-                own[receiver] = 1
-                for synapse in range(start, stop):
-                    own[first + synapse] = new[order[synapse]]
+    n, lanes = len(wiring.receivers), np.zeros((len(order), WIDTH))
+    for g in range(len(values)):
+        totals, stored = values[g, :n], values[g, 3 * n :]
+        for lane, own in enumerate(weights[g * WIDTH : (g + 1) * WIDTH]):
+            for synapse in range(len(own)):
+                lanes[synapse, lane] = own[synapse]
+        for row in range(n):
+            total, changed = load(totals, wiring.receivers[row]), 0
+            for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
+                changed |= bits(load(lanes, order[synapse]) - load(stored, synapse) / total)
+            for synapse in range(wiring.rows[row], wiring.rows[row + 1]):
+                new = select(changed, load(lanes, order[synapse]), load(stored, synapse))
+                store(stored, synapse, new)
+            store(totals, wiring.receivers[row], select(changed, 1, total))

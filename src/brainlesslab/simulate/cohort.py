@@ -53,7 +53,7 @@ class Cohort:
                     f"swap needs a donor with a trial's times and another label, but {task.kind} "
                     f"gave none in {tried:,} draws. Give its trials fewer distinct times."
                 )
-            each = int(np.clip(at_once // len(waiting), 1, max(2, tried)))
+            each = int(np.clip(at_once // len(waiting), 1, max(4, 2 * tried)))
             asking = waiting.repeat(each)
             numbers = np.tile(tried + np.arange(each), len(waiting))
             candidates = seeds.derived(self.world[asking], Stream.DONOR, numbers)
@@ -112,7 +112,7 @@ class Cohort:
 
         def donated(tick: int, signal: str) -> Array:
             Agent(donors()).watch(self.donors.trials.stimuli[ids, donors().tick : tick])
-            return np.array(donors().read(signal))
+            return np.array(donors().read(signal))  # the donor may be stepped again
 
         timed = [
             each._replace(drawn=partial(donated, each.tick)) if each.verb.needs_donor else each
