@@ -19,6 +19,7 @@ from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.points import Point
+from brainlesslab.recording.result import Result
 
 BLOCK_COLUMNS = (
     *("target_id", "task", "block_id", "point", "signal", "accuracy", "balanced_accuracy"),
@@ -82,7 +83,8 @@ class Audit(Tabular, Sequence[DecoderResult]):
         return {**HEADINGS, "signal": None if self.settings.signals == (ACTIVITY,) else "signal"}
 
     @property
-    def _family(self) -> str:
+    def family(self) -> str:
+        """What a target's p-values are corrected over."""
         return "points and signals" if len(self.settings.signals) > 1 else "points"
 
     def block_table(self) -> Table:
@@ -94,7 +96,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
         return Table.of_rows("blocks", rows)
 
     def to_frame(self) -> DataFrame:
-        """A row for each target, block and point."""
+        """A row for each target, block, point and signal."""
         return self.block_table().to_frame()
 
     def summary_table(self) -> Table:
@@ -103,7 +105,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
         same = len(counts) == 1 and min(counts) > 1
         over = f"{min(counts)} blocks" if same else "blocks"
         test = (
-            f"significant: blocks with p <= {LEVEL}, corrected over their {self._family}. With "
+            f"significant: blocks with p <= {LEVEL}, corrected over their {self.family}. With "
             f"{rounds:,} shuffles the smallest possible p is {cell(1 / (1 + rounds))}."
         )
         return Table.of_rows(
@@ -138,7 +140,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
         rows = [row for name in names for row in self._contrast_rows(name, reference_id)]
         notes = [
             "adjusted_p: sign flips of paired blocks, with Holm's correction over each target's "
-            f"{self._family}."
+            f"{self.family}."
         ]
         for row in rows[:1]:
             smallest = row["smallest_adjusted_p"]
@@ -190,17 +192,75 @@ class Audit(Tabular, Sequence[DecoderResult]):
     def sentences(self, findings: Sequence[Finding]) -> list[str]:
         """The findings in words, a sentence for each kind."""
         examined = dict.fromkeys(each.target_id for each in self if not each.control_policy)
-        return sentences(findings, list(examined), len(self.target_ids))
+        return sentences(findings, list(examined), len(self.target_ids), self.settings)
 
-    def plot(self, point: str | None = None, ax: Axes | None = None) -> Axes:
-        """Each block's accuracy, their mean and interval, chance, ceiling and native accuracy."""
-        return plots.plot_summary(self, point, ax)
+    def plot(
+        self, point: Point | None = None, ax: Axes | None = None, *, signal: str | None = None
+    ) -> Axes:
+        """Each block's accuracy, their mean and interval, chance, ceiling and native accuracy.
+
+        Parameters
+        ----------
+        point : str or Window, optional
+        ax : Axes, optional
+        signal : str, optional
+            By default every point and signal has a line.
+        """
+        return plots.plot_summary(self, point, signal, ax)
 
     def plot_curve(
-        self, plan: Plan, axis: str | None = None, point: str = "delay_end", ax: Axes | None = None
+        self,
+        plan: Plan,
+        axis: str | None = None,
+        point: Point | None = None,
+        ax: Axes | None = None,
+        *,
+        signal: str | None = None,
     ) -> Axes:
-        """Accuracy along a swept setting of `plan`: by default the one with the most values."""
-        return plots.plot_curve(self, plan, axis, point, ax)
+        """The decoded targets' accuracy along a swept setting.
+
+        Parameters
+        ----------
+        plan : Plan
+        axis : str, optional
+            Such as "task.delays"; by default the setting with the most values.
+        point : str or Window, optional
+            By default "delay_end", or else the last that was decoded.
+        ax : Axes, optional
+        signal : str, optional
+            By default each has a curve.
+        """
+        return plots.plot_curve(self, plan, axis, point or plots.leading_point(self), signal, ax)
+
+    def plot_memory(
+        self,
+        result: Result,
+        axis: str | None = None,
+        point: Point | None = None,
+        axes: Sequence[Axes] | None = None,
+    ) -> tuple[Axes, Axes]:
+        """Two panels: each signal's accuracy in the intact targets, and the score with it swapped.
+
+        A score below chance means that the answer follows the swapped signal.
+
+        Parameters
+        ----------
+        result : Result
+            The run that was decoded. Some of its targets differ from a decoded one only in a swap.
+        axis, point
+            As for `plot_curve`. Without a sweep, the targets are drawn as rows.
+        axes : pair of Axes, optional
+
+        Returns
+        -------
+        pair of Axes
+
+        Examples
+        --------
+        >>> decode(result, signals=["activity", "thresholds"]).plot_memory(result)
+        """
+        checks.instance("result", result, Result)
+        return plots.plot_memory(self, result, axis, point or plots.leading_point(self), axes)
 
     def plot_nulls(self, target_id: str | None = None, ax: Axes | None = None) -> Axes:
         """Every null histogram of a target, by default the first, with the observed accuracies."""

@@ -14,6 +14,7 @@ from brainlesslab.audit.results import reading_name
 from brainlesslab.display.table import cell
 from brainlesslab.errors import listed
 from brainlesslab.nodes.base import ACTIVITY
+from brainlesslab.protocol.decoder_spec import DecoderSpec
 
 LEAK_LEVEL = 0.001  # over the whole audit: it alleges a fault, so must rarely be chance
 LEAST_GAIN = 0.01  # in accuracy, for a wider grid to be worth a finding
@@ -23,9 +24,9 @@ MEANINGS = {
     "leak": "Accuracy is significantly above the ceiling, so the label has leaked into the features",
     "decodable": "The label is decodable, with a mean accuracy above that of shuffled labels",
     "not_shown": "Mean accuracy cannot be told from that of shuffled labels",
-    "unused": "The label is decodable, yet no network's own answers are seen to depend on it",
-    "silent": "Some blocks fall silent. There, accuracy reflects which trials died out, and chance "
-    "does not mean that the weights have lost the cue",
+    "unused": "The label is decodable, yet no network's answers are seen to depend on it",
+    "silent": "Some blocks have no active unit on most trials of a class. There, accuracy reflects "
+    "which trials were silent, and another signal may still hold the label and drive the answer",
     "saturated": "Some blocks saturate, with nearly every unit fully active",
     "seen": "Most evaluation patterns also occur among the fit trials, so accuracy shows that a few "
     "fixed trajectories differ, not that a memory withstands noise",
@@ -74,15 +75,18 @@ def find(groups: Sequence[Blocks]) -> list[Finding]:
     return sorted(found, key=lambda finding: list(MEANINGS).index(finding.kind))
 
 
-def sentences(findings: Iterable[Finding], examined: Sequence[str], targets: int) -> list[str]:
+def sentences(
+    findings: Iterable[Finding], examined: Sequence[str], targets: int, spec: DecoderSpec
+) -> list[str]:
     """A sentence for each kind of finding. `examined` are the `targets` that are not policies."""
-    everyone = "every target" if len(examined) == targets else "every network"
-    kinds: dict[str, dict[str | None, list[Finding]]] = {}
+    noun = "decoded " * bool(spec.targets) + ("target" if len(examined) == targets else "network")
+    everyone, is_alone = f"every {noun}", targets == 1 and not spec.targets
+    kinds: dict[str, dict[tuple[str | None, str], list[Finding]]] = {}
     for each in findings:
-        kinds.setdefault(each.kind, {}).setdefault(each.reading, []).append(each)
+        kinds.setdefault(each.kind, {}).setdefault((each.point, each.signal), []).append(each)
 
     def where(own: list[Finding]) -> str:
-        if targets == 1:
+        if is_alone:
             return f"({own[0].evidence})"
         if len(own) <= FEW or own[0].kind in ("leak", "silent", "saturated"):
             return "in " + listed((f'"{each.target_id}" ({each.evidence})' for each in own), FEW)
@@ -92,13 +96,24 @@ def sentences(findings: Iterable[Finding], examined: Sequence[str], targets: int
             return f"in {everyone} but {' and '.join(others)}" if others else f"in {everyone}"
         return f"in {len(own)} of {len(examined)} targets, such as {named[own[0].target_id]}"
 
-    def sentence(kind: str, points: dict[str | None, list[Finding]]) -> str:
-        if None in points:
-            return f"{MEANINGS[kind]}{':' * (targets > 1)} {where(points[None])}."
-        places = (f"{point} {where(own)}" for point, own in points.items())
-        return f"{MEANINGS[kind]}: {'; '.join(places)}."
+    def sentence(kind: str, readings: dict[tuple[str | None, str], list[Finding]]) -> str:
+        alike: dict[tuple[str | None, str], list[str]] = {}  # signals that a clause can share
+        for (point, signal), own in readings.items():
+            if point is None:
+                return f"{MEANINGS[kind]}{':' * (not is_alone)} {where(own)}."
+            alike.setdefault((point, where(own)), []).append(signal)
+        clauses = (
+            f"from {joined(signals)} " * (spec.signals != (ACTIVITY,)) + f"at {point} {place}"
+            for (point, place), signals in alike.items()
+        )
+        return f"{MEANINGS[kind]}: {'; '.join(clauses)}."
 
-    return [sentence(kind, points) for kind, points in kinds.items()]
+    return [sentence(kind, readings) for kind, readings in kinds.items()]
+
+
+def joined(names: Sequence[str]) -> str:
+    """Such as "activity, thresholds and weights"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
 def _examine(blocks: Blocks, best_null: FloatArray, leak_level: float) -> Iterator[tuple[str, str]]:

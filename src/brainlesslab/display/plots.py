@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,16 +36,25 @@ def off_screen() -> Iterator[None]:
         _off_screen.reset(token)
 
 
+def _figure(size: tuple[float, float]) -> Any:
+    new_figure = (
+        import_module("matplotlib.figure").Figure
+        if _off_screen.get()
+        else import_module("matplotlib.pyplot").figure
+    )
+    return new_figure(figsize=size, layout="constrained")
+
+
 def axes(ax: Axes | None, size: tuple[float, float] = (5.5, 3.6)) -> Axes:
     if ax is None:
-        new_figure = (
-            import_module("matplotlib.figure").Figure
-            if _off_screen.get()
-            else import_module("matplotlib.pyplot").figure
-        )
-        ax = new_figure(figsize=size, layout="constrained").add_subplot()
+        ax = _figure(size).add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def two_panels(given: Sequence[Axes] | None, height: float) -> tuple[Axes, Axes]:
+    left, right = _figure((10.5, height)).subplots(1, 2) if given is None else given
+    return left, right
 
 
 def null_histogram(null: ArrayLike, observed: float, measure: str, ax: Axes | None = None) -> Axes:

@@ -96,10 +96,19 @@ def curve_plot(
     x_name: str,
     measure: str,
     ax: Axes | None = None,
+    styles: Sequence[int] = (),
 ) -> Axes:
-    """A line with its band for each named curve, and a dot for each block."""
+    """A line with its band for each named curve, and a dot for each block.
+
+    `styles` number the curves' colours and markers, so that two panels can share them.
+    """
     ax = axes(ax, (5.6, 3.9 + 0.1 * len(curves)))
-    for number, (name, curve) in enumerate(zip(short(curves), curves.values(), strict=True)):
+    numbers = styles or range(len(curves))
+    # Later markers are smaller, so that curves which coincide can all be seen.
+    sizes = np.linspace(9, 3.5, len(curves)) if styles else np.full(len(curves), 4.5)
+    for number, size, name, curve in zip(
+        numbers, sizes, short(curves), curves.values(), strict=True
+    ):
         colour, x = COLOURS[number % len(COLOURS)], sorted(curve)
         blocks, lows, highs = zip(*(curve[each] for each in x), strict=True)
         marker = MARKERS[(number + number // len(COLOURS)) % len(MARKERS)]
@@ -110,7 +119,7 @@ def curve_plot(
         dots = np.repeat(x, list(map(len, blocks))), np.concatenate(blocks)
         ax.plot(*dots, ".", color=colour, alpha=0.4, markersize=3)
         means = list(map(np.mean, blocks))
-        ax.plot(x, means, marker=marker, color=colour, markersize=4.5, zorder=3, label=name)
+        ax.plot(x, means, marker=marker, color=colour, markersize=size, zorder=3, label=name)
     values = sorted({x for curve in curves.values() for x in curve})
     positive = [x for x in values if x > 0]
     if values[0] >= 0 and len(positive) > 2 and positive[-1] >= 2 * len(positive) * positive[0]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -12,7 +13,7 @@ from brainlesslab._core.types import Array, Axes
 from brainlesslab.display import scores
 from brainlesslab.display.plots import COLOURS, GREY, axes, label
 from brainlesslab.display.scores import Estimate
-from brainlesslab.errors import DataError, RecordError
+from brainlesslab.errors import DataError, RecordError, unknown_name
 from brainlesslab.protocol.frozen import spelt
 from brainlesslab.protocol.plan import Plan, as_number
 from brainlesslab.simulate.batch import routing_of
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 MOST_TICKS = 2000  # of an example trial
 
 
-def _estimates(result: Result) -> tuple[dict[str, Estimate], dict[str, dict[str, Any]]]:
+def native_estimates(result: Result) -> tuple[dict[str, Estimate], dict[str, dict[str, Any]]]:
     rows = {row["target_id"]: row for row in result.tables()[0].rows()}
     blocks = {name: [block["score"] for block in result.block_scores[name]] for name in rows}
     return {name: estimate(blocks[name], row) for name, row in rows.items()}, rows
@@ -36,39 +37,58 @@ def estimate(blocks: Sequence[float], row: Mapping[str, Any]) -> Estimate:
 
 
 def plot_native(result: Result, ax: Axes | None) -> Axes:
-    estimates, rows = _estimates(result)
+    estimates, rows = native_estimates(result)
     chance = np.array([row["chance"] for row in rows.values()], dtype=float)
     return scores.dot_plot(estimates, {"chance": chance}, "native score", ax)
 
 
 def plot_native_curve(result: Result, axis: str | None, ax: Axes | None) -> Axes:
-    return plot_along(result.plan, axis, *_estimates(result), "native score", ax)
+    estimates, rows = native_estimates(result)
+    return plot_along(result.plan, axis, {"": estimates}, rows, "native score", ax)
+
+
+def part_of(plan: Plan, target_ids: Sequence[str]) -> Plan:
+    """The plan with only those targets."""
+    if unknown := [name for name in target_ids if name not in plan.targets]:
+        raise DataError(unknown_name("target", unknown[0], plan.targets))
+    return Plan({name: plan.targets[name] for name in target_ids}, plan.evaluation)
 
 
 def plot_along(
     plan: Plan,
     axis: str | None,
-    estimates: Mapping[str, Estimate],
+    series: Mapping[str, Mapping[str, Estimate]],
     rows: Mapping[str, Mapping[str, Any]],
     measure: str,
     ax: Axes | None,
+    styles: Mapping[str, int] | None = None,
 ) -> Axes:
-    """Targets along a swept setting, with a curve for each combination of the other settings."""
+    """Targets along a swept setting: a curve for each series and combination of other settings.
+
+    A series, such as one signal's accuracies, holds an estimate by target.
+    """
     swept, differences = plan.curve_axes(), plan.differences()
     if not swept:
-        raise DataError("a curve needs a sweep over a numeric setting, and this plan has none.")
+        raise DataError(
+            "a curve needs a sweep over a numeric setting, and these targets have none."
+        )
     axis = checks.choice("axis", swept[0] if axis is None else axis, swept)
     values = differences.pop(axis)
     places = {name: as_number(value) or 0 for name, value in values.items()}
     members: dict[str, list[str]] = {}
-    for name, own in estimates.items():
+    for name in plan.targets:
         on_axis = f"{axis.split('.')[-1]}={spelt(values[name])}"
         parts = [part for part in name.split(",") if part != on_axis]
         if on_axis not in name.split(","):  # named by the user, so its settings place it
             parts = [f"{k.split('.')[-1]}={spelt(each[name])}" for k, each in differences.items()]
-        members.setdefault(", ".join(parts) or scores.mean_label([own]), []).append(name)
-    curves = {key: {places[name]: estimates[name] for name in own} for key, own in members.items()}
-    ax = scores.curve_plot(curves, axis.split(".")[-1], measure, ax)
+        members.setdefault(", ".join(parts), []).append(name)
+    curves, numbers = {}, []
+    for (title, estimates), (k, group) in product(series.items(), enumerate(members)):
+        if curve := {places[name]: estimates[name] for name in members[group] if name in estimates}:
+            key = ", ".join(filter(None, [title, group])) or scores.mean_label(curve.values())
+            curves[key] = curve
+            numbers += [styles[title] * len(members) + k] if styles else []
+    ax = scores.curve_plot(curves, axis.split(".")[-1], measure, ax, numbers)
     x = sorted(set(places.values()))
 
     def along(column: str, names: Iterable[str]) -> Array:
@@ -116,6 +136,12 @@ def plot_trial(
     for tick in (block.columns["cue_end"][trial_id], start):
         if tick <= len(activity):
             ax.axvline(tick, color=GREY, linewidth=0.7, linestyle="--")
+    for each in done:
+        if each.tick < len(activity) and each.verb.lasts:
+            until = min(each.until, len(activity))
+            ax.axvspan(each.tick, until, color=COLOURS[1], alpha=0.15, linewidth=0)
+        elif each.tick < len(activity):
+            ax.axvline(each.tick, color=COLOURS[1], linewidth=1.5)
     return ax
 
 

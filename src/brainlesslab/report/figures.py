@@ -4,7 +4,7 @@ import base64
 import io
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,12 +12,13 @@ import matplotlib.style
 
 from brainlesslab._core.types import Axes
 from brainlesslab.audit.audit import Audit
-from brainlesslab.audit.plots import MOST_BLOCKS
+from brainlesslab.audit.plots import MOST_BLOCKS, leading_point, swapped_twins
 from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.plots import off_screen
 from brainlesslab.display.table import printable
 from brainlesslab.errors import BrainlessError
 from brainlesslab.protocol.specs import NETWORK
+from brainlesslab.recording.plots import part_of
 from brainlesslab.recording.result import Result
 from brainlesslab.report.closed_loop import plot_behaviour
 
@@ -29,6 +30,7 @@ STYLE: Any = ["default", {"svg.fonttype": "none", "svg.hashsalt": "report"}]
 class Figure(NamedTuple):
     caption: str
     image: str  # a data URI, or empty where the caption says why there is none
+    wide: bool = False  # it takes a row of the gallery to itself
 
 
 class Section(NamedTuple):
@@ -54,21 +56,39 @@ def drawn(caption: str, plot: Callable[[], Axes | None]) -> Figure:
 
 
 def summary_figures(result: Result, audit: Audit | None) -> list[Figure]:
-    axes = result.plan.curve_axes()
     if audit is None:
-        curves = [drawn(f"Native score by {a}.", partial(result.plot_curve, a)) for a in axes]
-        return [*curves, drawn("Native scores.", result.plot)]
-    points = audit.settings.point_names
+        return _native_figures(result)
+    # Fixed pools answer at chance, which the accuracy figures mark for every decoded target.
+    is_trained = any(target.readout for target in result.plan.targets.values())
+    accuracy = _accuracy_figures(result, audit)
+    if swapped_twins(audit, result.plan):
+        caption = (
+            "Left: accuracy from each signal of the intact networks. Right: their score when a signal "
+            "comes from a trial with another label. Below chance, the answer follows that signal."
+        )
+        memory = drawn(caption, lambda: audit.plot_memory(result)[0])._replace(wide=True)
+        return [memory, *accuracy, drawn("Native scores.", result.plot)]
+    if is_trained or len(audit.target_ids) < len(result.targets):
+        return [*_native_figures(result), *accuracy]
+    return accuracy
+
+
+def _native_figures(result: Result) -> list[Figure]:
+    axes = result.plan.curve_axes()
+    curves = [drawn(f"Native score by {a}.", partial(result.plot_curve, a)) for a in axes]
+    return [*curves, drawn("Native scores.", result.plot)]
+
+
+def _accuracy_figures(result: Result, audit: Audit) -> list[Figure]:
     if len(result.targets) == 1:
         return [drawn("Accuracy at each point.", audit.plot)]
-    # Memory is the usual question, so the end of the delay leads.
-    leading = sorted(points, key=lambda point: point != "delay_end")
+    points, first = audit.settings.points, leading_point(audit)
     curves = [
         drawn(
             f"Accuracy at {point}, by {axis}.", partial(audit.plot_curve, result.plan, axis, point)
         )
-        for axis in axes
-        for point in leading
+        for axis in part_of(result.plan, audit.target_ids).curve_axes()
+        for point in sorted(points, key=lambda point: point != first)
     ]
     return [
         *curves,
@@ -84,9 +104,10 @@ def left_out(caption: str, error: BrainlessError) -> Figure:
 
 
 def course_figures(course: TimeCourse) -> list[Figure]:
-    figures = [drawn(f"{course.target_id}: accuracy by tick.", course.plot)]
+    name = f"{course.target_id}, {course.signal}"
+    figures = [drawn(f"{name}: accuracy by tick.", course.plot)]
     if course.generalisation is not None:
-        figures.append(drawn(f"{course.target_id}: generalisation.", course.plot_generalisation))
+        figures.append(drawn(f"{name}: generalisation.", course.plot_generalisation))
     return figures
 
 
@@ -97,22 +118,25 @@ def sections(result: Result, audit: Audit | None, courses: list[Figure]) -> Iter
             "square of high accuracy is a stable code; a thin diagonal is a code that keeps changing."
         )
         yield Section("Over time", text, courses)
-    examples = _examples(result)
+    examples = _examples(result, result.plan.targets)
     text = "The first trial of the first block."
     if any(result.target(name).points for name in examples):
         text += " The input is shown as received. Dashed lines end the cue and start the response."
+        if any(result.plan.targets[name].interventions for name in examples):
+            text += " Interventions are marked in orange."
     trials = [drawn(name, partial(_plot_example, result, name)) for name in examples]
     yield Section("Example trials", text, trials)
     if audit is None:
         return
-    point = (
-        "delay_end" if "delay_end" in audit.settings.point_names else audit.settings.point_names[-1]
-    )
+    point, signal = leading_point(audit), audit.settings.signals[0]
     yield Section(
         "Which units",
-        f"How well each unit alone separates the classes at {point} in the first block, as an ANOVA "
-        "F. A map describes that one network, and is not a test.",
-        [drawn(name, partial(_plot_units, result, name, point, audit)) for name in examples],
+        f"How well each feature of the {signal} alone separates the classes at {point} in the first "
+        "block, as an ANOVA F. A map describes that one network, and is not a test.",
+        [
+            drawn(name, partial(_plot_units, result, name, audit))
+            for name in _examples(result, audit.target_ids)
+        ],
     )
     if audit.settings.permutations:
         text = "Each block's accuracies with shuffled labels, and the accuracy observed."
@@ -122,15 +146,14 @@ def sections(result: Result, audit: Audit | None, courses: list[Figure]) -> Iter
         yield Section("Nulls", text, nulls)
 
 
-def _examples(result: Result) -> list[str]:
+def _examples(result: Result, among: Collection[str]) -> list[str]:
     """The first target of each task and kind of network, and the very last."""
-    networks = [t for t in result.targets if result.plan.targets[t.id].controller == NETWORK]
+    targets = [target for target in result.targets if target.id in among]
+    targets = [t for t in targets if result.plan.targets[t.id].controller == NETWORK] or targets
     firsts: dict[tuple[str, str], str] = {}
-    for target in networks or result.targets:
+    for target in targets:
         firsts.setdefault((target.task, target.controller), target.id)
-    return list(dict.fromkeys([*firsts.values(), (networks or result.targets)[-1].id]))[
-        :MOST_EXAMPLES
-    ]
+    return list(dict.fromkeys([*firsts.values(), targets[-1].id]))[:MOST_EXAMPLES]
 
 
 def _plot_example(result: Result, target_id: str) -> Axes | None:
@@ -139,7 +162,8 @@ def _plot_example(result: Result, target_id: str) -> Axes | None:
     return plot_behaviour(result, target_id)
 
 
-def _plot_units(result: Result, target_id: str, point: str, audit: Audit) -> Axes:
+def _plot_units(result: Result, target_id: str, audit: Audit) -> Axes:
     from brainlesslab.analysis import anova_f
 
-    return anova_f(result.dataset(point, 0, target_id, audit.settings.label)).plot()
+    label, signal = audit.settings.label, audit.settings.signals[0]
+    return anova_f(result.dataset(leading_point(audit), 0, target_id, label, signal)).plot()

@@ -4,9 +4,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from brainlesslab.audit.audit import Audit
+from brainlesslab.audit.findings import joined
+from brainlesslab.audit.swaps import moment
 from brainlesslab.errors import listed
 from brainlesslab.protocol.frozen import spelt
+from brainlesslab.protocol.plan import Plan
+from brainlesslab.protocol.points import START, Window
 from brainlesslab.protocol.specs import NETWORK, Intervention
+from brainlesslab.protocol.units import Units
 from brainlesslab.recording.result import Result
 
 NODE_NAMES = {
@@ -14,18 +19,39 @@ NODE_NAMES = {
     "esn": "echo state networks (Jaeger, 2001)",
     "falandays": "homeostatic spiking reservoirs (Falandays and colleagues, 2024)",
 }
+VERB_MEANINGS = {
+    "swap": "A swap replaced the signal with that of a donor trial, which had the same timing, "
+    "another label and its own noise (Masse and colleagues, 2019). The score stayed against the "
+    "trial's own label.",
+    "reset": "A reset returned the signal to the block's starting value.",
+    "lesion": "Lesioned units emitted 0.",
+    "stimulate": "Stimulation added its strength to the units' drive.",
+    "ping": "A ping added its strength to the named inputs, or else to all but go, before the gain "
+    "(Wolff and colleagues, 2017).",
+}
 
 
 def methods(
-    result: Result, audit: Audit | None, version: str, *, contrasts: bool, courses: bool
+    result: Result,
+    audit: Audit | None,
+    version: str,
+    *,
+    contrasts: bool,
+    courses: bool,
+    native_contrasts: bool = False,
 ) -> str:
     sentences = [f"Simulations were run with brainlesslab {version}.", *_simulation(result)]
     if audit is not None:
         sentences += _decoding(audit)
-    if contrasts:
+    if contrasts and audit:
         sentences.append(
-            "Targets were compared by their paired block differences, with a two-sided sign-flip test "
-            "and Holm's correction over the points."
+            "Accuracies were compared by their paired block differences, with a two-sided sign-flip "
+            f"test and Holm's correction over the {audit.family}."
+        )
+    if native_contrasts:
+        sentences.append(
+            "Native scores were compared by their paired block differences, with a two-sided "
+            "sign-flip test and no correction."
         )
     if courses:
         sentences.append(
@@ -87,18 +113,33 @@ def _simulation(result: Result) -> list[str]:
         sentences.append(
             f"In {names}, each network first ran {count:,} unrecorded trials with no reset."
         )
-    for interventions, names in _targets_by(settings, "interventions").items():
-        done = " and ".join(
-            f"{each.verb}{_settings(each)} from tick {each.tick}" for each in interventions
+    for count, names in _targets_by(settings, "readout.trials").items():
+        sentences.append(
+            f"In {names}, the answer came from a ridge readout of the response's activity. It was "
+            f"trained on {count:,} further trials of the intact network (two thirds to fit, one third "
+            "to choose the penalty), and then fixed."
         )
+    preceding = _targets_by(settings, "preceding_trials", networks_only=True)
+    for count, names in preceding.items():
+        sentences.append(
+            f"In {names}, each recorded trial followed {count:,} unrecorded "
+            f"trial{'s' * (count > 1)} of its own, with no reset between them."
+        )
+    for interventions, names in _targets_by(settings, "interventions").items():
+        done = " and ".join(map(_intervention, interventions))
         sentences.append(f"In {names}, every recorded trial had {done}.")
+    sentences += _verb_meanings(plan)
     many = len(settings) > 1
     blocks = f"{evaluation.blocks:,} block{'s' * (evaluation.blocks > 1)}"
     trials = f"{evaluation.trials_per_block:,} trial{'s' * (evaluation.trials_per_block > 1)}"
     sentences.append(
         f"{f'Each of the {len(settings)} targets' if many else 'The run'} had {blocks} of "
-        f"{trials} (root seed {evaluation.root_seed}), with a full "
-        "reset between trials."
+        f"{trials} (root seed {evaluation.root_seed}), with a full reset "
+        + (
+            "before each trial, or before those that preceded it."
+            if preceding
+            else "between trials."
+        )
     )
     sentences += _wiring(result)
     if many:
@@ -123,9 +164,26 @@ def _wiring(result: Result) -> list[str]:
     return [f"{own}, except in {listed(shared, 50)}, where all {repeats}" if shared else f"{own}."]
 
 
-def _settings(intervention: Intervention) -> str:
-    text = ", ".join(f"{key} {_values([value])}" for key, value in intervention.settings.items())
-    return text and f" ({text})"
+def _intervention(each: Intervention) -> str:
+    # An empty setting, such as a ping's channels, stands for its default. No units are no units.
+    given = {key: value for key, value in each.settings.items() if value != () or key == "units"}
+    text = ", ".join(f"{key} {_values([value])}" for key, value in given.items())
+    when = f"{'from' if getattr(each.definition, 'lasts', True) else 'at'} {moment(each.tick)}"
+    until = "" if each.until is None else f" until {moment(each.until)}"
+    return f"{each.verb}{text and f' ({text})'} {when}{until}"
+
+
+def _verb_meanings(plan: Plan) -> list[str]:
+    done = [(each, target) for target in plan.targets.values() for each in target.interventions]
+    sentences = [VERB_MEANINGS[each.verb] for each, _ in done if each.verb in VERB_MEANINGS]
+    sentences += [
+        f"Decoded units had the highest ANOVA F at {units.point} on {target.training_trials:,} "
+        "training trials of the intact network, none of them recorded."
+        for each, target in done
+        for units in each.settings.values()
+        if isinstance(units, Units) and units.choice == "decoded"
+    ]
+    return list(dict.fromkeys(sentences))
 
 
 def _targets_by(
@@ -142,11 +200,24 @@ def _targets_by(
     }
 
 
+def _window(window: Window) -> str:
+    anchor = "the trial's start" if window.anchor == START else window.anchor
+    return (
+        f"The window {window} held the ticks from {window.start} until {window.stop}, counted from "
+        f"{anchor}: activity was averaged over them, and any other signal was read at the last."
+    )
+
+
 def _decoding(audit: Audit) -> list[str]:
     spec = audit.settings
     label = "the correct answer" if spec.decodes_answer else spec.label
+    source = f"the {joined(spec.signals)}" + ", one at a time" * (len(spec.signals) > 1)
+    chosen = listed((f'"{name}"' for name in audit.target_ids), 50)
     sentences = [
-        f"At {listed(spec.points)}, a linear ridge decoder predicted {label} from the activity.",
+        f"At {listed(spec.points, 50)}, a linear ridge decoder predicted {label} from {source}"
+        + f", in {chosen}" * bool(spec.targets)
+        + ".",
+        *(_window(point) for point in spec.points if isinstance(point, Window)),
         f"Each block's trials were split once (seed {spec.split_seed}) into {spec.fit_trials:,} for "
         f"fitting and standardising, {spec.validation_trials:,} for choosing the penalty (from "
         f"{listed(map(spelt, spec.lambdas), 50)}) and {spec.evaluation_trials:,} for evaluation.",
@@ -159,6 +230,7 @@ def _decoding(audit: Audit) -> list[str]:
             f"Each block, and each target's mean over blocks, was tested against "
             f"{spec.permutations:,} shuffles of the labels within each split (seed "
             f"{spec.permutation_seed}), with the fit and the choice of penalty repeated every time, "
-            "and corrected over the points by the maximum statistic (Nichols and Holmes, 2002)."
+            f"and corrected over the {audit.family} by the maximum statistic (Nichols and Holmes, "
+            "2002)."
         )
     return sentences

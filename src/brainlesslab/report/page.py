@@ -1,5 +1,6 @@
 """One self-contained HTML file that reports a run."""
 
+from itertools import product
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.audit_blocks import decode
 from brainlesslab.audit.over_time import decode_over_time
 from brainlesslab.audit.storage import check_made_from, latest, read_audit, stored_audit
-from brainlesslab.errors import BudgetError, DataError
+from brainlesslab.audit.swaps import swap_sentences
+from brainlesslab.errors import BudgetError, DataError, RecordError
+from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES
 from brainlesslab.protocol.stored import plain
 from brainlesslab.recording.manifest import software
@@ -54,8 +57,10 @@ def write_report(
     result.require_complete()
     reference = reference_of(result.plan, against)
     resources: dict[str, Any] = {"memory_budget_bytes": memory_budget_bytes, "threads": threads}
+    if audit is None:
+        audit = _latest_audit(result, resources)
     if audit is None and has_events(result.targets, result.recording):
-        audit = _latest_audit(result, resources) or decode(result, **resources)
+        audit = decode(result, **resources)
     if audit is not None:
         if not _covers(checks.instance("audit", audit, Audit), result):
             raise DataError(
@@ -75,7 +80,8 @@ def write_report(
 
 def _covers(audit: Audit, result: Result) -> bool:
     blocks = range(result.plan.evaluation.blocks)
-    recorded = {(target.id, target.task, block) for target in result.targets for block in blocks}
+    asked = audit.settings.targets or result.plan.targets
+    recorded = {(t.id, t.task, block) for t in result.targets if t.id in asked for block in blocks}
     return {(each.target_id, each.task, each.block_id) for each in audit} == recorded
 
 
@@ -86,23 +92,25 @@ def _latest_audit(result: Result, resources: dict[str, Any]) -> Audit | None:
     if _covers(audit, result):
         return audit
     return stored_audit(result, audit.settings) or decode(
-        result, **attrs.asdict(audit.settings), **resources
+        result, **attrs.asdict(audit.settings, recurse=False), **resources
     )
 
 
 def _time_courses(result: Result, audit: Audit, resources: dict[str, Any]) -> list[figures.Figure]:
     """Each is drawn as soon as it is decoded, so that only one is held."""
     settings = attrs.asdict(audit.settings) | resources
-    del settings["points"]
+    del settings["points"], settings["signals"], settings["targets"]
     drawn = []
-    for target in result.targets:
-        generalise = "mean" if target.horizon <= MOST_GENERALISED_TICKS else False
+    for name, signal in product(audit.target_ids, audit.settings.signals):
+        generalise = "mean" if result.target(name).horizon <= MOST_GENERALISED_TICKS else False
         try:
             drawn += figures.course_figures(
-                decode_over_time(result, target.id, generalise=generalise, **settings)
+                decode_over_time(result, name, signal=signal, generalise=generalise, **settings)
             )
-        except BudgetError as error:
-            drawn.append(figures.left_out(f"{target.id}: accuracy by tick.", error))
+        except (BudgetError, RecordError) as error:
+            if isinstance(error, RecordError) and signal == ACTIVITY:  # damage, not a failed replay
+                raise
+            drawn.append(figures.left_out(f"{name}, {signal}: accuracy by tick.", error))
     return drawn
 
 
@@ -111,17 +119,29 @@ def _page(
 ) -> str:
     set_ups = result.manifest.software if isinstance(result, Record) else (software(),)
     version = " and ".join(dict.fromkeys(each["brainlesslab"] for each in set_ups))
-    contrasts = [audit.contrast_table(reference)] if audit and reference else []
+    decoded = audit.target_ids if audit else []
+    is_compared = reference in decoded and len(decoded) > 1
+    contrasts = [audit.contrast_table(reference)] if audit and reference and is_compared else []
+    pairs = [(name, twin) for name in result.plan.targets if (twin := result.plan.intact(name))]
+    native = [*result.tables(), *([result.contrast_table(pairs)] if pairs else [])]
+    findings = swap_sentences(result) + (audit.sentences(audit.findings()) if audit else [])
     protocol = plain(result.plan) | {"execution": {"recording": result.recording}}
     return _TEMPLATES.get_template("page.html").render(
         tasks=list(dict.fromkeys(target.task for target in result.targets)),
         targets=len(result.targets),
         evaluation=result.plan.evaluation,
-        findings=audit.sentences(audit.findings()) if audit else None,
+        findings=findings if audit or findings else None,
         summary=figures.summary_figures(result, audit),
-        tables=[*([audit.summary_table()] if audit else []), *contrasts, *result.tables()],
+        tables=[*([audit.summary_table()] if audit else []), *contrasts, *native],
         sections=list(figures.sections(result, audit, courses)),
-        methods=methods(result, audit, version, contrasts=bool(contrasts), courses=bool(courses)),
+        methods=methods(
+            result,
+            audit,
+            version,
+            contrasts=bool(contrasts),
+            courses=bool(courses),
+            native_contrasts=bool(pairs),
+        ),
         protocol=tomli_w.dumps(protocol | ({"decode": plain(audit.settings)} if audit else {})),
         set_ups=set_ups,
     )
