@@ -51,15 +51,29 @@ def test_examples_run_in_order_in_an_empty_folder(page, cli, tmp_path, monkeypat
                 if destination:
                     Path(destination.split()[0]).write_text(outcome.out)
     if page.stem == "tutorial":
-        assert_quotes_its_controls(page, module.controls)
+        assert_quotes_its_studies(page.read_text(), module)
 
 
-def assert_quotes_its_controls(page, controls):
-    quoted = re.findall(r"^\| `(\w+)` \| (\S+) \|", page.read_text(), re.MULTILINE)
-    found = controls.summary()[["target_id", "accuracy"]].to_numpy()
-    assert quoted == [(name, f"{accuracy:.2f}") for name, accuracy in found]
-    [go] = controls.contrast("no_go", "intact").itertuples()
-    assert go.low < 0 < go.high
+def assert_quotes_its_studies(text, ran):
+    def scores(result):
+        return result.summary().set_index("target_id").score.map("{:.2f}".format)
+
+    shown = bl.read_protocol("example.toml")
+    assert shown == bl.read_protocol(ROOT / "tasks" / "where_is_the_memory.toml")
+    score = scores(ran.result)
+    for name, rows in ran.audit.summary().groupby("target_id"):
+        decoded = " / ".join(f"{accuracy:.2f}" for accuracy in rows.accuracy)
+        swapped = " / ".join(score[f"{name},swap {signal}@delay_end"] for signal in rows.signal)
+        assert f"| `{name}` | {decoded} | {score[name]} | {swapped} |" in text
+    *_, intact, swapped = scores(ran.controls)
+    assert f"scores {intact} after 4 trials, and {swapped} with thresholds swapped" in text
+    score = scores(ran.lesions)
+    for row in ran.lesions.contrast_table(ran.pairs).to_frame().itertuples():
+        name = ran.lesions.plan.intact(row.target_id)
+        assert (
+            f"| `{name}` | {score[name]} | {score[row.target_id]} | {score[row.reference_id]} "
+            f"| {row.difference:.2f} ({row.low:.2f} to {row.high:.2f}) |"
+        ) in text
 
 
 @EACH_PAGE
@@ -95,8 +109,8 @@ def test_every_setting_is_in_the_manual(cls):
     ] == []
 
 
-def test_the_tutorial_quotes_what_its_study_gives():
-    row = r"^\| `(delays=.*)` \| (\S+) \| (\S+) to (\S+) \| (\S+) \|"
+def test_the_tutorial_quotes_what_the_memory_curve_gives():
+    row = r"^\| `(delays=.*noise.*)` \| (\S+) \| (\S+) to (\S+) \| (\S+) \|"
     quoted = re.findall(row, (ROOT / "docs" / "tutorial.md").read_text(), re.MULTILINE)
     study = bl.read_plan(ROOT / "tasks" / "memory_curve.toml")
     plan = bl.compare(

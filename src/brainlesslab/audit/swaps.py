@@ -11,7 +11,7 @@ from brainlesslab.recording.result import Result
 MOST_NAMED = 4  # targets in a sentence
 VERDICTS = {
     "follows": "The answer follows the swapped {}: the score falls below chance {}.",
-    "disturbs": "Swapping {} lowers the score until it cannot be told from chance {}.",
+    "disturbs": "Swapping {} lowers the mean score until it cannot be told from chance {}.",
     "survives": "With {} swapped, the score stays above chance {}.",
     "unclear": "These blocks do not show whether the answer follows the swapped {} {}.",
 }

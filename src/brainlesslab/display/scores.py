@@ -1,5 +1,6 @@
 """Figures of scores over blocks: a dot per block, their mean and interval, and the references."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,10 @@ class Estimate(NamedTuple):
 def short(texts: Collection[str]) -> list[str]:
     """Labels that leave room for the plot, numbered if cutting has made any alike."""
     half = LONGEST_LABEL // 2
+    timings = {timing for text in texts for timing in re.findall("@[^,]*", text)}
+    if len(timings) == 1 and max(map(len, texts)) > LONGEST_LABEL:
+        # A timing that all interventions share tells no target from another, so it goes first.
+        texts = [text.replace(min(timings), "") for text in texts]
     cut = [
         text if len(text) <= LONGEST_LABEL else f"{text[:half]}…{text[-half:]}" for text in texts
     ]

@@ -15,7 +15,7 @@ from brainlesslab.display.plots import COLOURS, GREY, axes, label
 from brainlesslab.display.scores import Estimate
 from brainlesslab.errors import DataError, RecordError, unknown_name
 from brainlesslab.protocol.frozen import spelt
-from brainlesslab.protocol.plan import Plan, as_number
+from brainlesslab.protocol.plan import BASELINE, Plan, as_number
 from brainlesslab.simulate.batch import routing_of
 from brainlesslab.simulate.block_plan import block_plan
 from brainlesslab.tasks.probe.task import ProbeTask
@@ -82,6 +82,8 @@ def plot_along(
         if on_axis not in name.split(","):  # named by the user, so its settings place it
             parts = [f"{k.split('.')[-1]}={spelt(each[name])}" for k, each in differences.items()]
         members.setdefault(", ".join(parts), []).append(name)
+    if len(members) > 1:
+        members = {group or BASELINE: names for group, names in members.items()}
     curves, numbers = {}, []
     for (title, estimates), (k, group) in product(series.items(), enumerate(members)):
         if curve := {places[name]: estimates[name] for name in members[group] if name in estimates}:

@@ -126,6 +126,8 @@ def _page(
     native = [*result.tables(), *([result.contrast_table(pairs)] if pairs else [])]
     findings = swap_sentences(result) + (audit.sentences(audit.findings()) if audit else [])
     protocol = plain(result.plan) | {"execution": {"recording": result.recording}}
+    if audit:  # a file asks for every target by naming none, not by an empty list
+        protocol["decode"] = {k: v for k, v in plain(audit.settings).items() if v not in ([], ())}
     return _TEMPLATES.get_template("page.html").render(
         tasks=list(dict.fromkeys(target.task for target in result.targets)),
         targets=len(result.targets),
@@ -142,6 +144,6 @@ def _page(
             courses=bool(courses),
             native_contrasts=bool(pairs),
         ),
-        protocol=tomli_w.dumps(protocol | ({"decode": plain(audit.settings)} if audit else {})),
+        protocol=tomli_w.dumps(protocol),
         set_ups=set_ups,
     )
