@@ -17,6 +17,7 @@ from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.plots import off_screen
 from brainlesslab.display.table import printable
 from brainlesslab.errors import BrainlessError
+from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.specs import NETWORK
 from brainlesslab.recording.plots import part_of
 from brainlesslab.recording.result import Result
@@ -104,7 +105,7 @@ def left_out(caption: str, error: BrainlessError) -> Figure:
 
 
 def course_figures(course: TimeCourse) -> list[Figure]:
-    name = f"{course.target_id}, {course.signal}"
+    name = course.target_id + f", {course.signal}" * (course.signal != ACTIVITY)
     figures = [drawn(f"{name}: accuracy by tick.", course.plot)]
     if course.generalisation is not None:
         figures.append(drawn(f"{name}: generalisation.", course.plot_generalisation))
