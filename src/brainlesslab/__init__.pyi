@@ -1,6 +1,7 @@
 from . import analysis as analysis
 from .audit.audit import Audit as Audit
 from .audit.audit_blocks import decode as decode
+from .audit.course_storage import load_time_courses as load_time_courses
 from .audit.over_time import decode_over_time as decode_over_time
 from .audit.results import DecoderResult as DecoderResult
 from .audit.storage import load_audits as load_audits

@@ -68,10 +68,12 @@ def test_decode_takes_every_setting_and_keeps_earlier_audits(cli, run, folder):
         "delay",
     ]
     more += ["--split-seed", 0, "--permutation-seed", 4, "--memory-budget-bytes", 10**7]
-    assert cli("decode", folder, *FLAGS, *more).status == 0
+    more += ["--signals", "thresholds,activity", "--targets", "baseline"]
+    assert cli("decode", folder, *FLAGS, *more, "--replay-budget-bytes", 10**8).status == 0
     earlier, latest = bl.load_audits(folder)
     settings = {"points": ["response", "cue_end"], "lambdas": [0.5, 2, 8], "label": "delay"}
     settings |= SPLITS | {"split_seed": 0, "permutation_seed": 4, "splits": "fixed"}
+    settings |= {"signals": ["thresholds", "activity"], "targets": ["baseline"]}
     assert settings.keys() == attrs.fields_dict(DecoderSpec).keys()
     assert latest == bl.decode(bl.open_record(folder), **settings)
     assert cli("decode", folder, *FLAGS, "--split-seed", 9, "--no-store").status == 0
@@ -124,7 +126,15 @@ def test_decode_over_time_prints_each_tick_and_draws(cli, run, folder, tmp_path)
     (["--lambdas", "big"], "numbers such as"),
     (["--align", "response"], "--align needs --over-time"),
     (["--over-time", "--points", "response"], "--points does not apply"),
-    (["--over-time", *FLAGS], 'recording="trajectory"'),
+    (["--over-time", "--signals", "weights"], "one --signal"),
+    (["--signal", "weights"], "an audit takes --targets and --signals"),
+    (["--over-time", "--signal", "weight", *FLAGS], "Did you mean 'weights'"),
+    (["--signals", "threshold", *FLAGS], "Did you mean 'thresholds'"),
+    (["--targets", "basline", *FLAGS], "Did you mean 'baseline'"),
+    (["--points", "delay_end:-8", *FLAGS], "ANCHOR:START:STOP"),
+    (["--points", "delay:-1:0", *FLAGS], "unknown anchor"),
+    (["--points", "delay_end:-80:0", *FLAGS], "fits every trial between"),
+    (["--signals", "weights", "--replay-budget-bytes", 9, *FLAGS], "--replay-budget-bytes"),
     (["--against", "basline"], "Did you mean 'baseline'"),
     (["--points", "respons", *FLAGS], "Did you mean 'response'"),
 ])  # fmt: skip
@@ -135,9 +145,11 @@ def test_decode_refuses_what_it_cannot_do(cli, folder, more, message):
     assert message in outcome.err
 
 
-def test_a_summary_record_is_inspected_but_not_decoded(cli, run, folder):
+def test_run_decodes_no_summary_record_but_decode_replays_it(cli, run, folder):
     assert run(recording="summary").out in cli("inspect", folder).out
-    assert "kept no activity" in cli("decode", folder).err
+    assert bl.load_audits(folder) == []
+    assert cli("decode", folder, *FLAGS).status == 0
+    assert bl.load_audits(folder) == [bl.decode(bl.execute(small_plan()), **SPLITS)]
 
 
 def test_inspect_gives_provenance_and_checksums(cli, run, folder):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -80,9 +81,6 @@ def test_a_summary_gives_a_row_for_each_trial(tmp_path):
     result = bl.execute(small_plan(), bl.ExecutionSpec("summary"))
     frame = table(result, tmp_path)
     assert frame["native_score"].tolist() == [trial.native_score for trial in result.probe_trials]
-    for rows, needed in (("events", "probe_events"), ("ticks", "trajectory")):
-        with pytest.raises(bl.DataError, match=needed):
-            table(result, tmp_path, rows=rows)
     assert len(pd.read_csv(tmp_path / "x.csv")) == 3 * 64
 
 
@@ -104,6 +102,92 @@ def test_closed_loop_measures_are_all_exported(tmp_path, task):
             else (ticks if own == "unit" else trials).filter(regex=rf"^{own}_\d+$")
         )
         assert np.array_equal(found.to_numpy().ravel(), values.ravel(), equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("task", "rows"),
+    [
+        ("delayed_xor", "events"),
+        ("delayed_xor", "ticks"),
+        (bl.TaskSpec("pong", {"ticks": 9}), "ticks"),
+    ],
+)
+@pytest.mark.parametrize("name", ["x.csv", "x.npz"])
+def test_a_summary_exports_by_replay_what_a_trajectory_holds(tmp_path, task, rows, name):
+    node = bl.NodeSpec("sorn", {"noise_sd": 0.05})
+    plan = bl.profile(bl.CompositionSpec(node, task, 10), evaluation=FEW)
+    replayed, kept = (
+        export(bl.execute(plan, bl.ExecutionSpec(mode)), tmp_path / mode / name, rows=rows)
+        for mode in ("summary", "trajectory")
+    )
+    if name == "x.csv":
+        assert replayed.read_bytes() == kept.read_bytes()
+    else:
+        with np.load(replayed) as own, np.load(kept) as theirs:
+            np.testing.assert_equal(dict(own), dict(theirs))
+
+
+def test_signals_and_windows_are_those_of_a_network_stepped_by_hand(tmp_path):
+    task = bl.TaskSpec("delayed_cue", {"delays": [1, 3], "response_ticks": 3})
+    plan = bl.profile(bl.CompositionSpec("sorn", task, 30), evaluation=FEW)
+    result, late = bl.execute(plan), bl.Window("delay_end", -3, 0, name="late")
+    signals = ["weights", "activity", "thresholds"]
+    events = table(result, tmp_path, signals=signals, points=["cue_end", late])
+    ticks = table(result, tmp_path, signals=signals, rows="ticks")
+    at_points = dict(np.load(export(result, tmp_path / "a.npz", signals=signals, points=[late])))
+    by_tick = dict(np.load(export(result, tmp_path / "b.npz", signals=signals, rows="ticks")))
+    widths = set()
+    for block_id, block in enumerate(bl.resolve(plan).blocks):
+        trials, simulation = block.trials(), bl.Simulation(block.network())
+        steps = {"unit": [], "thresholds": [], "weights": []}
+        for inputs in trials.stimuli[4, : trials.response_end[4]]:
+            steps["unit"].append(simulation.step(inputs))
+            for signal in ("thresholds", "weights"):
+                steps[signal].append(simulation.read(signal))
+        stop, own = trials.response_start[4], f"block_id == {block_id} and trial_id == 4"
+        row = events.query(f"{own} and point == 'late'")
+        assert row["tick"].item() == stop
+        for name, values in steps.items():
+            values = np.array(values, float)
+            expected = values[stop - 3 : stop].mean(axis=0) if name == "unit" else values[stop - 1]
+            keys = ("features_late", "trace_activity")
+            keys = keys if name == "unit" else (f"signal_{name}_at_late", f"signal_{name}")
+            for found, wanted in [
+                (row.filter(regex=rf"^{name}_\d").to_numpy()[0], expected),
+                (ticks.query(own).filter(regex=rf"^{name}_\d").to_numpy(), values),
+                (at_points[f"t0_{keys[0]}"][block_id, 4], expected),
+                (by_tick[f"t0_{keys[1]}"][block_id, 4, : len(values)], values),
+            ]:
+                assert np.array_equal(found[..., : values.shape[1]], wanted)
+                assert np.isnan(found[..., values.shape[1] :]).all()
+        widths.add(len(steps["weights"][0]))
+    assert len(widths) == 2  # so one block was filled out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"signals": ["thresholds"]}, r"(?s)values.*signal of esn"),
+        ({"points": ["delay"]}, "Did you mean 'delay_end'"),
+        ({"points": ["response"], "rows": "ticks"}, "do not apply"),
+        ({"signals": ["activity"], "rows": "trials"}, "holds no signals"),
+    ],
+)
+def test_a_bad_choice_is_refused_before_any_replay(mixed, tmp_path, monkeypatch, options, message):
+    monkeypatch.delattr("brainlesslab.recording.replay.run_block")
+    with pytest.raises(bl.BrainlessError, match=message):
+        export(mixed, tmp_path / "x.npz", **options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_budget_that_a_refusal_names_is_enough(mixed, tmp_path):
+    def within(budget):
+        record = bl.open_record(mixed.folder, memory_budget_bytes=budget)
+        table(record, tmp_path, target_id="spikes", signals=["thresholds", "weights"], rows="ticks")
+
+    with pytest.raises(bl.BudgetError, match="--replay-budget-bytes") as refusal:
+        within(1000)
+    within(int(re.search(r"raise it to (\d+)", str(refusal.value))[1]))
 
 
 def test_a_name_that_a_spreadsheet_would_run_stays_text(tmp_path):

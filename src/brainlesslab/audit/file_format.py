@@ -1,19 +1,17 @@
-"""What an audit file holds. Its keys are fixed by its version, whatever the classes call them today.
+"""What the files of audits and time courses hold, whatever the classes call it today.
 
-A change of layout raises `AUDIT_VERSION`, and the readers here go on reading every earlier one.
+A change of layout raises its version, and the readers here go on reading every earlier one.
 """
 
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from brainlesslab import checks
-from brainlesslab._core.packing import Packed, pack
+from brainlesslab._core.packing import Packed, pack, room_for
 from brainlesslab._core.types import Array
 from brainlesslab.audit.results import DecoderResult, Fitted
-from brainlesslab.errors import RecordError
+from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.decoder_spec import DEFAULT, DecoderSpec
 from brainlesslab.protocol.stored import plain
@@ -21,6 +19,7 @@ from brainlesslab.recording.events import feature_ids
 from brainlesslab.recording.record import Record
 
 AUDIT_VERSION = 2
+TIME_COURSE_VERSION = 1
 
 SETTINGS_KEYS = (
     *("points", "fit_trials", "validation_trials", "evaluation_trials", "lambdas"),
@@ -38,15 +37,8 @@ FITTED_KEYS = (
     *("weights", "intercept", "centre", "scale", "regularisation", "validation_accuracies"),
     "predictions",
 )
-
-
-def check_version(path: Path, head: Mapping[str, Any]) -> None:
-    found = checks.whole("audit_version", head.get("audit_version", 1), 1)
-    if found > AUDIT_VERSION:
-        raise RecordError(
-            f"{path} has audit version {found}, but this brainlesslab reads versions up to "
-            f"{AUDIT_VERSION}. Upgrade brainlesslab."
-        )
+COURSE_ARRAYS = ("ticks", "accuracy", "p_values", "generalisation", "seen_fraction", "ceiling")
+COURSE_KEYS = ("chance", "classes", "control_policy")
 
 
 def stored_settings(spec: DecoderSpec) -> dict[str, Any]:
@@ -60,6 +52,10 @@ def stored_result(result: DecoderResult) -> dict[str, Any]:
     signal = ["signal"] * (result.signal != ACTIVITY)
     fields = _stored(result, (*RESULT_KEYS, *KEYS_SINCE_2, *signal))
     return fields | {"fitted": _stored(result.fitted, FITTED_KEYS)}
+
+
+def stored_course(course: TimeCourse) -> dict[str, Any]:
+    return _stored(course, (*COURSE_ARRAYS, *COURSE_KEYS))
 
 
 def _stored(source: object, keys: Iterable[str]) -> dict[str, Any]:
@@ -83,6 +79,28 @@ def read_settings(stored: Mapping[str, Any]) -> DecoderSpec:
         split_seed=stored["split_seed"],
         permutation_seed=stored["permutation_seed"],
         label=stored.get("label"),
+    )
+
+
+def read_course(head: Mapping[str, Any], stored: Mapping[str, Any], file_bytes: int) -> TimeCourse:
+    packed = {key: Packed(**stored[key]) for key in COURSE_ARRAYS if stored[key] is not None}
+    if sum(array.nbytes for array in packed.values()) > room_for(file_bytes):
+        raise ValueError("it claims more data than a file of its size can hold")
+    [ticks] = packed["ticks"].shape
+    shapes: dict[str, tuple[int, ...]] = {"ticks": (ticks,), "ceiling": (ticks,)}
+    shapes |= dict.fromkeys(("accuracy", "p_values", "seen_fraction"), (head["blocks"], ticks))
+    if head["matrices"]:
+        shapes["generalisation"] = (head["matrices"], ticks, ticks)
+    if {key: array.shape for key, array in packed.items()} != shapes:
+        raise ValueError("its arrays do not have its blocks and ticks")
+    arrays: dict[str, Any] = {key: array.unpacked() for key, array in packed.items()}
+    return TimeCourse(
+        target_id=head["target_id"],
+        settings=head["settings"],
+        align=head["align"],
+        generalisation=arrays.pop("generalisation", None),
+        **arrays,
+        **{key: stored[key] for key in COURSE_KEYS},
     )
 
 

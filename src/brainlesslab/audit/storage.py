@@ -1,106 +1,80 @@
 """Audits as files beside a record's blocks."""
 
-import logging
-import re
-from collections.abc import Callable, Iterator
-from itertools import chain, groupby, product
+from collections.abc import Callable
+from itertools import groupby, product
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from brainlesslab import checks
 from brainlesslab._core import checksummed
-from brainlesslab._core.files import atomically, sync_names
 from brainlesslab._core.packing import room_for
 from brainlesslab.audit import file_format
 from brainlesslab.audit.audit import Audit
+from brainlesslab.audit.course_storage import check_course, store_course
 from brainlesslab.audit.results import DecoderResult
+from brainlesslab.audit.shelf import REMAKE, Shelf, ending_of
+from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.errors import DataError, RecordError
 from brainlesslab.protocol.decoder_spec import DecoderSpec
-from brainlesslab.protocol.frozen import digest
-from brainlesslab.recording.locking import locked
-from brainlesslab.recording.manifest import FORMAT_VERSION, software
-from brainlesslab.recording.record import Record, as_record, check_owner
+from brainlesslab.recording.record import Record, as_record
 from brainlesslab.recording.replay import Replay, features_of, is_kept
 from brainlesslab.recording.result import Result
-from brainlesslab.recording.writer import set_aside
 from brainlesslab.simulate.block_recording import Means
 
-AUDITS = "audits"
-NAME = re.compile(r"(\d+)-[0-9a-f]{16}\.msgpack")
-REMAKE = "Delete it and decode again."
-WAIT_SECONDS = 600  # for another process that is storing an audit
+AUDITS = Shelf("audit", "An audit", file_format.AUDIT_VERSION)
 
 T = TypeVar("T")
 Source = Result | str | PathLike[str]
 
 
-def audit_paths(record: Record) -> list[Path]:
-    """In the order of saving."""
-    matches = {path: NAME.fullmatch(path.name) for path in (record.folder / AUDITS).glob("*")}
-    return [path for _, path in sorted((int(m[1]), path) for path, m in matches.items() if m)]
+def save_audit(audit: Audit | TimeCourse, record: Source) -> Path:
+    """Store an audit or a time course in the record that it was made from, as its latest.
 
+    It replaces only one of the same blocks with the same settings.
 
-def _ending(settings: DecoderSpec, blocks: list[tuple[str, int]]) -> str:
-    """Audits whose names end alike hold the same numbers."""
-    identity = [file_format.stored_settings(settings), blocks, software()["brainlesslab"]]
-    return f"-{digest(identity)[:16]}.msgpack"
+    Parameters
+    ----------
+    audit : Audit or TimeCourse
+        One that was decoded from other blocks is refused.
+    record : path or Result
+        A record's folder, or what `open_record` gave for it.
 
+    Returns
+    -------
+    Path
+        The new file.
 
-def save_audit(audit: Audit, record: Source) -> Path:
-    """Store `audit` in the record that it was made from, as its latest, and return the file.
-
-    It replaces only an audit of the same blocks with the same settings.
+    Examples
+    --------
+    >>> save_audit(decode(record), record)
     """
-    checks.instance("audit", audit, Audit)
+    if not isinstance(audit, Audit | TimeCourse):
+        raise checks.refusal("audit", audit, "an Audit or a TimeCourse")
     record = as_record(record)
+    if isinstance(audit, TimeCourse):
+        check_course(audit, record)
+        return store_course(audit, record)
     check_made_from(audit, record)
     return _store(audit, record)
 
 
 def _store(audit: Audit, record: Record) -> Path:
     blocks = list(dict.fromkeys((result.target_id, result.block_id) for result in audit))
-    ending, folder = _ending(audit.settings, blocks), record.folder / AUDITS
-    head = {
-        "format_version": FORMAT_VERSION,
-        "record_id": record.manifest.record_id,
-        "audit_version": file_format.AUDIT_VERSION,
-        "settings": file_format.stored_settings(audit.settings),
-        "blocks": len(blocks),
-        "software": software(),
-    }
-    with locked(folder, WAIT_SECONDS):
-        earlier = audit_paths(record)
-        number = 1 + int(earlier[-1].name.split("-")[0]) if earlier else 1
-        path = folder / f"{number:04}{ending}"
-        items = chain([head], map(file_format.stored_result, audit))
-        with atomically(path) as file:
-            file.writelines(checksummed.pieces(items, 1 + len(audit)))
-        sync_names(folder)
-        for other in earlier:
-            if not other.name.endswith(ending):
-                continue
-            if _is_sound(other, record):
-                other.unlink()
-            else:
-                set_aside(other, record.folder)
-    return path
-
-
-def _is_sound(path: Path, record: Record) -> bool:
-    try:
-        audit_head(path, record)
-    except RecordError:
-        return False
-    return True
+    settings = file_format.stored_settings(audit.settings)
+    about, items = (
+        {"settings": settings, "blocks": len(blocks)},
+        map(file_format.stored_result, audit),
+    )
+    return AUDITS.store(record, ending_of(settings, blocks), about, items, len(audit))
 
 
 def keep_audit(audit: Audit, record: Record) -> None:
     """Store what was just decoded from all of the record's blocks, unless it is the latest."""
-    ending, last = _whole_ending(record, audit.settings), audit_paths(record)[-1:]
-    if not any(path.name.endswith(ending) and _is_sound(path, record) for path in last):
+    ending, last = _whole_ending(record, audit.settings), AUDITS.paths(record)[-1:]
+    if not any(path.name.endswith(ending) and AUDITS.is_sound(path, record) for path in last):
         _store(audit, record)
 
 
@@ -124,9 +98,8 @@ def check_made_from(audit: Audit, record: Result) -> None:
 def _comes_from(replay: Replay, results: list[DecoderResult], spec: DecoderSpec) -> bool:
     """Whether the block gives the results' accuracies and scalers. One replay is enough to tell."""
     block, points = replay.recorded, {str(point): point for point in spec.points}
-    kept = [each for each in results if is_kept(block, points[each.point], each.signal)] or results[
-        :1
-    ]
+    kept = [each for each in results if is_kept(block, points[each.point], each.signal)]
+    kept = kept or results[:1]
     features = features_of(replay, [(points[each.point], each.signal) for each in kept])
 
     def has_scaler(result: DecoderResult, own: Means) -> bool:
@@ -144,24 +117,9 @@ def _comes_from(replay: Replay, results: list[DecoderResult], spec: DecoderSpec)
     return all(map(has_scores, results)) and all(map(has_scaler, kept, features))
 
 
-def _opened(path: Path, record: Record) -> tuple[dict[str, Any], Iterator[Any]]:
-    items = checksummed.items(path)
-    head = next(items)
-    check_owner(path, head, record.manifest, REMAKE)
-    file_format.check_version(path, head)
-    return head | {"settings": file_format.read_settings(head["settings"])}, items
-
-
-def audit_head(path: Path, record: Record) -> dict[str, Any]:
-    """An audit's settings, its number of blocks and the software that made it."""
-    with checksummed.reading(path, REMAKE):
-        head, _ = _opened(path, record)
-        return {key: head[key] for key in ("settings", "blocks", "software")}
-
-
 def read_audit(path: Path, record: Record) -> Audit:
     with checksummed.reading(path, REMAKE):
-        head, items = _opened(path, record)
+        head, items = AUDITS.opened(path, record)
         reader = file_format.ResultReader(record, room_for(path.stat().st_size))
         return Audit(head["settings"], tuple(map(reader, items)))
 
@@ -169,38 +127,21 @@ def read_audit(path: Path, record: Record) -> Audit:
 def load_audits(record: Source) -> list[Audit]:
     """A record's audits, in the order in which they were saved."""
     record = as_record(record)
-    return [read_audit(path, record) for path in audit_paths(record)]
+    return [read_audit(path, record) for path in AUDITS.paths(record)]
 
 
 def latest(record: Record, read: Callable[[Path, Record], T]) -> T | None:
     """What `read` makes of the latest audit that can be read, if there is one."""
-    for path in reversed(audit_paths(record)):
-        try:
-            return read(path, record)
-        except RecordError as error:
-            _pass_over(error)
-    return None
-
-
-def _pass_over(error: RecordError) -> None:
-    logging.getLogger("brainlesslab").warning("An audit is passed over: %s", error)
+    return next(AUDITS.newest_first(record, read), None)
 
 
 def _whole_ending(record: Record, settings: DecoderSpec) -> str:
-    targets = settings.among(record.plan.targets)
-    return _ending(settings, list(product(targets, range(record.plan.evaluation.blocks))))
+    blocks = product(settings.among(record.plan.targets), range(record.plan.evaluation.blocks))
+    return ending_of(file_format.stored_settings(settings), list(blocks))
 
 
 def stored_audit(record: Record, settings: DecoderSpec) -> Audit | None:
     """The audit of all of the record's blocks with these settings, if it has a sound one."""
     record.require_complete()
-    ending = _whole_ending(record, settings)
-    for path in audit_paths(record):
-        if path.name.endswith(ending):
-            try:
-                audit = read_audit(path, record)
-            except RecordError as error:
-                _pass_over(error)
-            else:
-                return audit if audit.settings == settings else None
-    return None
+    audit = next(AUDITS.newest_first(record, read_audit, _whole_ending(record, settings)), None)
+    return audit if audit and audit.settings == settings else None

@@ -11,7 +11,7 @@ PlanPath = Annotated[Path, typer.Argument(metavar="PLAN", help="A protocol file 
 
 
 def list_kinds(as_json: Json = False) -> None:
-    """List the tasks and nodes, with their settings and defaults."""
+    """List the tasks, nodes and verbs, with their settings and defaults."""
     from brainlesslab.protocol.template import listing
 
     show(listing(), as_json)
@@ -39,10 +39,11 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Check a protocol and print what it will cost."""
+    from brainlesslab.study.costs import cost_tables
     from brainlesslab.study.preflight import prepare
 
     protocol, resolved = prepare(path, threads, streamed=streamed)
-    tables = resolved.tables()
+    tables = cost_tables(protocol, resolved)
     if measure:
         from brainlesslab.study.pilot import pilot
 

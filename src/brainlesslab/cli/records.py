@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from brainlesslab.cli.output import Json, Overwrite, Threads, say, show
+from brainlesslab.cli.points import Points, ReplayBudget, Signals, points_named, split
 from brainlesslab.cli.run import Against
 from brainlesslab.errors import RecordError
 
@@ -43,6 +44,7 @@ def report(
     memory_budget_bytes: Annotated[
         int | None, typer.Option(metavar="N", help="For any decoding that the report needs.")
     ] = None,
+    replay_budget_bytes: ReplayBudget = None,
     threads: Threads = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -52,7 +54,7 @@ def report(
     from brainlesslab.report.page import write_report
 
     budget = DECODE_BUDGET_BYTES if memory_budget_bytes is None else memory_budget_bytes
-    record = open_record(path, blocks=blocks)
+    record = open_record(path, blocks=blocks, memory_budget_bytes=replay_budget_bytes)
     if out is None and is_read_only(record.folder):
         raise RecordError(f"{record.folder} is read-only. Give the report a place: --out FILE.")
     written = write_report(
@@ -71,15 +73,27 @@ def export(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A .npz or .csv file to write.")],
     rows: Annotated[
         str | None,
-        typer.Option(help="What a CSV row is: events (the default, if any), trials or ticks."),
+        typer.Option(help="What to write: events (the default, if any), trials or ticks."),
     ] = None,
     target: Annotated[str | None, typer.Option(help="Export only this target.")] = None,
+    signals: Signals = None,
+    points: Points = None,
     blocks: Blocks = None,
+    replay_budget_bytes: ReplayBudget = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Write a record's trials and activity for NumPy, pandas or R."""
+    """Write a record's trials and signals for NumPy, pandas or R."""
     from brainlesslab.recording.exports import export
     from brainlesslab.recording.record import open_record
 
-    record = open_record(path, blocks=blocks)
-    say(f"Wrote {export(record, file, rows=rows, target_id=target, overwrite=overwrite)}")
+    record = open_record(path, blocks=blocks, memory_budget_bytes=replay_budget_bytes)
+    written = export(
+        record,
+        file,
+        rows=rows,
+        target_id=target,
+        signals=split(signals),
+        points=points_named(points, record),
+        overwrite=overwrite,
+    )
+    say(f"Wrote {written}")

@@ -35,13 +35,16 @@ def run(
     from brainlesslab.audit.storage import keep_audit
     from brainlesslab.recording.record import Record
     from brainlesslab.report.destination import default_path, report_file
-    from brainlesslab.study.audits import audit_of, reference_of, study_tables
+    from brainlesslab.study.audits import audit_of, study_tables
     from brainlesslab.study.cluster import cluster
+    from brainlesslab.study.contrasts import check_against
+    from brainlesslab.study.costs import decoded_targets
     from brainlesslab.study.execute import execute
     from brainlesslab.study.preflight import prepare
 
-    protocol, _ = prepare(path, threads, streamed=out is not None)
-    reference, execution = reference_of(protocol.plan, against), protocol.execution
+    protocol, resolved = prepare(path, threads, streamed=out is not None)
+    decoded, execution = decoded_targets(protocol, resolved), protocol.execution
+    check_against(protocol.plan, resolved.targets, decoded, against)
     budget, report = protocol.decode_budget_bytes, report and out is not None
     if out is not None and report:
         try:
@@ -56,7 +59,8 @@ def run(
         with cluster(scheduler) as executor:
             workers: dict[str, Any] = {"executor": executor, "in_flight": in_flight}
             result = execute(protocol.plan, execution, record=out, **workers)
-            audit = audit_of(result, protocol.decoder, budget, execution.threads, **workers)
+            if decoded:
+                audit = audit_of(result, protocol.decoder, budget, execution.threads, **workers)
         if audit and isinstance(result, Record):
             keep_audit(audit, result)
         if report:
@@ -74,6 +78,6 @@ def run(
         raise
     finally:
         if result is not None:  # what was computed is shown, whatever failed after it
-            show(study_tables(result, audit, reference, blocks=as_json), as_json)
+            show(study_tables(result, audit, against, blocks=as_json), as_json)
     if report:
         say(f"Wrote {page}")

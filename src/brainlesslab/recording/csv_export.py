@@ -5,20 +5,20 @@ counts, which is 24 seconds for the manual's main study.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
 
-from brainlesslab import checks
 from brainlesslab._core.packing import as_stored
 from brainlesslab._core.types import Array
 from brainlesslab.display.table import csv_text
-from brainlesslab.errors import DataError
-from brainlesslab.recording.result import Result
+from brainlesslab.nodes.base import ACTIVITY
+from brainlesslab.protocol.points import ticks_of
+from brainlesslab.recording.replay import Replay
+from brainlesslab.recording.selection import Selection
 from brainlesslab.simulate.block_recording import BlockRecording, Means
-from brainlesslab.simulate.resolve import ResolvedTarget, has_events
 
 CELLS_AT_ONCE = 2**16
 LOOKUP_VALUES = 2**12
@@ -27,47 +27,41 @@ OWN_NAME = re.compile(
 )
 
 Columns = dict[str, list[str]]
-Part = tuple[Columns, Means | None]  # some rows, and their units' activity
+Part = tuple[Columns, list[Means]]  # some rows, and their features of each signal
 
 
-def write_csv(
-    file: BinaryIO, result: Result, targets: Sequence[ResolvedTarget], rows: str | None
-) -> None:
-    """Targets may differ in their variables and units. A cell that a target lacks is empty."""
-    rows = checks.choice(
-        "rows", rows or ("events" if has_events(targets, result.recording) else "trials"), PARTS
-    )
-    if result.recording not in {
-        "ticks": ["trajectory"],
-        "events": ["probe_events", "trajectory"],
-    }.get(rows, [result.recording]):
-        raise DataError(f"TEMPORARY {rows}")
-    for target in targets if rows == "events" else ():
-        result.require_probes(target)
+def write_csv(file: BinaryIO, selections: Sequence[Selection]) -> None:
+    """Targets may differ in their variables and features. A cell that a block lacks is empty."""
 
-    def parts(index: int, blocks: Iterable[BlockRecording]) -> Iterator[Part]:
-        target = targets[index]
-        for block in blocks:
-            same = {"target_index": index, "target_id": target.id, "task": target.task}
-            same |= {"block_id": block.block_id}
-            for columns, units in PARTS[rows](block, target.horizon):
-                count = len(columns["trial_id"])
-                leading = {name: _cells(np.array([v], object)) * count for name, v in same.items()}
-                yield leading | columns, units
+    def parts(index: int, replay: Replay) -> Iterator[Part]:
+        selection, target = selections[index], selections[index].target
+        same = {"target_index": index, "target_id": target.id, "task": target.task}
+        same |= {"block_id": replay.recorded.block_id}
+        for columns, features in PARTS[selection.rows](selection, replay):
+            count = len(columns["trial_id"])
+            leading = {name: _cells(np.array([v], object)) * count for name, v in same.items()}
+            yield leading | columns, features
 
     names: dict[str, None] = {}
-    for index, target in enumerate(targets):
-        columns, _ = next(parts(index, [result.block(0, target.id)]))
-        names |= dict.fromkeys(columns)
-    width = 0 if rows == "trials" else max(target.count for target in targets)
-    header = chain(names, (f"unit_{unit}" for unit in range(width)))
+    for index, selection in enumerate(selections):
+        names |= dict.fromkeys(next(parts(index, next(selection.replays())))[0])
+    signals = () if selections[0].rows == "trials" else selections[0].signals
+    widths = [max(each.widths[signal] for each in selections) for signal in signals]
+    features = dict.fromkeys(
+        f"{'unit' if signal == ACTIVITY else signal}_{k}"
+        for signal, width in zip(signals, widths, strict=True)
+        for k in range(width)
+    )
+    header = chain((f"variable_{name}" if name in features else name for name in names), features)
     file.write((",".join(map(_text, header)) + "\n").encode())
-    for index, target in enumerate(targets):
-        for columns, units in parts(index, result.blocks_of(target.id)):
-            empty = [""] * len(columns["trial_id"])
-            cells = [columns.get(name, empty) for name in names]
-            cells += [_lines(units.totals, units.ticks, width)] if units else []
-            file.write(("\n".join(map(",".join, zip(*cells, strict=True))) + "\n").encode())
+    for index, selection in enumerate(selections):
+        for replay in selection.replays():
+            for columns, found in parts(index, replay):
+                empty = [""] * len(columns["trial_id"])
+                cells = [columns.get(name, empty) for name in names]
+                cells += [_lines(m.totals, m.ticks, n) for m, n in zip(found, widths, strict=True)]
+                file.write(("\n".join(map(",".join, zip(*cells, strict=True))) + "\n").encode())
+                del found  # a view of what was replayed, which must go before the next replay
 
 
 def _columns(block: BlockRecording, measures: Mapping[str, Array]) -> Columns:
@@ -91,10 +85,11 @@ def _per_trial(block: BlockRecording) -> Columns:
     )
 
 
-def _trials(block: BlockRecording, horizon: int) -> Iterator[Part]:
+def _trials(selection: Selection, replay: Replay) -> Iterator[Part]:
+    block, horizon = replay.recorded, selection.target.horizon
     ceilings = {f"ceiling_{point}": _cells(own) for point, own in block.ceilings.items()}
     courses = {name: block.traces[name] for name in _course_names(block, horizon, per_tick=False)}
-    yield _per_trial(block) | ceilings | _columns(block, courses), None
+    yield _per_trial(block) | ceilings | _columns(block, courses), []
 
 
 def _course_names(block: BlockRecording, horizon: int, per_tick: bool) -> list[str]:
@@ -103,28 +98,34 @@ def _course_names(block: BlockRecording, horizon: int, per_tick: bool) -> list[s
     return [name for name in steps if name != "activity" and (steps[name] == horizon) == per_tick]
 
 
-def _events(block: BlockRecording, horizon: int) -> Iterator[Part]:
-    trials = _per_trial(block)
-    for point in block.totals:
-        features = block.feature_reader(point)()
+def _events(selection: Selection, replay: Replay) -> Iterator[Part]:
+    block, step = replay.recorded, max(1, CELLS_AT_ONCE // sum(selection.widths.values()))
+    trials, unknown = _per_trial(block), np.full(block.trials, np.nan)
+    for point, features in selection.events(replay):
         own = {
-            "point": [_text(point)] * block.trials,
-            "tick": _cells(block.window(point)[1]),
-            "ceiling": _cells(block.ceilings[point]),
+            "point": [_text(str(point))] * block.trials,
+            "tick": _cells(ticks_of(block.columns, point, "its block")[1]),
+            "ceiling": _cells(block.ceilings.get(str(point), unknown)),
         }
         columns = {"trial_id": trials["trial_id"]} | own | trials
-        step = max(1, CELLS_AT_ONCE // features.shape[1])
         for start in range(0, block.trials, step):
             rows = slice(start, start + step)
             some = {name: cells[rows] for name, cells in columns.items()}
-            yield some, Means(features.totals[rows], features.ticks)
+            yield some, [Means(each.totals[rows], each.ticks) for each in features]
 
 
-def _ticks(block: BlockRecording, horizon: int) -> Iterator[Part]:
+def _ticks(selection: Selection, replay: Replay) -> Iterator[Part]:
     """Only the ticks that a trial had: the zeros after its end are no observations."""
+    (block, replayed), horizon = selection.ticks(replay), selection.target.horizon
     ends = block.columns.get("response_end", np.full(block.trials, horizon))
     courses = _course_names(block, horizon, per_tick=True)
-    step = max(1, CELLS_AT_ONCE // max(16, as_stored(block.traces)["activity"].shape[2]))
+    step = max(1, CELLS_AT_ONCE // max(16, sum(selection.widths.values())))
+
+    def signal_over(signal: str, trial: int, start: int, stop: int) -> Array:
+        if signal in replayed:
+            return replayed[signal][trial, start:stop]
+        return block.trace(signal, trial, start, stop)
+
     stretches = (
         (trial, start, min(start + step, end))
         for trial, end in enumerate(ends.tolist())
@@ -135,15 +136,16 @@ def _ticks(block: BlockRecording, horizon: int) -> Iterator[Part]:
         ticks = np.concatenate([np.arange(start, stop) for _, start, stop in some])
         traces = {
             name: np.concatenate([block.trace(name, *stretch) for stretch in some])
-            for name in ("activity", *courses)
+            for name in courses
         }
-        activity, columns = (
-            traces.pop("activity"),
-            {"trial_id": _cells(trial_ids), "tick": _cells(ticks)},
-        )
+        features = [
+            Means(np.concatenate([signal_over(signal, *stretch) for stretch in some]))
+            for signal in selection.signals
+        ]
+        columns = {"trial_id": _cells(trial_ids), "tick": _cells(ticks)}
         if "label" in block.columns:
             columns["label"] = _cells(block.columns["label"][trial_ids])
-        yield columns | _columns(block, traces), Means(activity)
+        yield columns | _columns(block, traces), features
 
 
 PARTS = {"events": _events, "trials": _trials, "ticks": _ticks}

@@ -6,11 +6,12 @@ from typing import Any
 
 import attrs
 
-from brainlesslab.audit.storage import Source, audit_head, audit_paths
+from brainlesslab.audit.course_storage import COURSES, course_settings, read_course
+from brainlesslab.audit.storage import AUDITS, Source
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import RecordError, listed
 from brainlesslab.protocol.cost import size
-from brainlesslab.protocol.decoder_spec import DEFAULT
+from brainlesslab.protocol.decoder_spec import DEFAULT, DecoderSpec
 from brainlesslab.protocol.frozen import spelt
 from brainlesslab.recording.record import BLOCKS, Record, as_record, block_name
 from brainlesslab.simulate.resolve import shared_points
@@ -21,6 +22,7 @@ class Inspection(Tabular):
     record: Record
     files: Table  # a row for each block that has a file
     audits: Table
+    time_courses: Table
     problems: tuple[str, ...]  # empty for a complete and sound record
 
     def require_sound(self) -> None:
@@ -38,6 +40,7 @@ class Inspection(Tabular):
             Table("record", {"field": about, "value": about.values()}, "Record"),
             Table.of_rows("software", manifest.software, "Recorded with"),
             self.audits,
+            *[self.time_courses] * bool(self.time_courses.columns),
         ]
         return tables if self.problems else tables + self.record.tables()
 
@@ -62,7 +65,7 @@ def inspect_record(record: Source) -> Inspection:
     """Read and check every file of a record. Only a damaged manifest raises."""
     record = as_record(record)
     problems = [lack] if (lack := record.lack()) else []
-    files, audits = [], []
+    files = []
     for position, target in enumerate(record.targets):
         for block_id in range(record.plan.evaluation.blocks):
             path = record.folder / BLOCKS / block_name(position, block_id)
@@ -74,13 +77,20 @@ def inspect_record(record: Source) -> Inspection:
                     problems.append(str(error))
                     row["state"] = "damaged"
                 files.append(row | _described(path))
-    for path in audit_paths(record):
-        try:
-            audits.append({"file": path.name} | _settings(audit_head(path, record), record))
-        except RecordError as error:
-            problems.append(str(error))
+    audits: list[dict[str, Any]] = []
+    courses: list[dict[str, Any]] = []
+    for shelf, describe, rows in [(AUDITS, _audit_row, audits), (COURSES, _course_row, courses)]:
+        for path in shelf.paths(record):
+            try:
+                rows.append({"file": path.name} | describe(path, record))
+            except RecordError as error:
+                problems.append(str(error))
     return Inspection(
-        record, Table.of_rows("files", files, "Block files"), _listing(audits), tuple(problems)
+        record,
+        Table.of_rows("files", files, "Block files"),
+        _listing("audits", audits),
+        _listing("time_courses", courses),
+        tuple(problems),
     )
 
 
@@ -90,13 +100,30 @@ def _described(path: Path) -> dict[str, Any]:
     return {"file": path.name, "bytes": path.stat().st_size, "sha256": checksum}
 
 
-def _settings(head: dict[str, Any], record: Record) -> dict[str, Any]:
-    settings, usual = attrs.asdict(head["settings"]), DEFAULT.at(shared_points(record.targets))
+def _audit_row(path: Path, record: Record) -> dict[str, Any]:
+    head = AUDITS.head(path, record)
+    spec, usual = head["settings"], DEFAULT.at(shared_points(record.targets))
+    changed = _changed(attrs.asdict(spec, recurse=False), usual)
+    return {"blocks": head["blocks"], "changed": changed, "settings": attrs.asdict(spec)}
+
+
+def _course_row(path: Path, record: Record) -> dict[str, Any]:
+    course = read_course(path, record)
+    settings = course_settings(course.settings)
+    return {key: getattr(course, key) for key in ("target_id", "signal", "align")} | {
+        "blocks": len(course.accuracy),
+        "generalised": course.generalisation is not None,
+        "changed": _changed(settings, DEFAULT),
+        "settings": settings,
+    }
+
+
+def _changed(settings: dict[str, Any], usual: DecoderSpec) -> str:
     changed = [f"{k}={spelt(value)}" for k, value in settings.items() if value != getattr(usual, k)]
-    return {"blocks": head["blocks"], "changed": ", ".join(changed) or "none", "settings": settings}
+    return ", ".join(changed) or "none"
 
 
-def _listing(audits: list[dict[str, Any]]) -> Table:
+def _listing(name: str, rows: list[dict[str, Any]]) -> Table:
     headings = {"changed": "settings other than the defaults", "settings": None}
-    notes = [] if audits else ["None."]
-    return Table.of_rows("audits", audits, "Stored audits, oldest first", notes, headings=headings)
+    title = f"Stored {name.replace('_', ' ')}, oldest first"
+    return Table.of_rows(name, rows, title, [] if rows else ["None."], headings=headings)

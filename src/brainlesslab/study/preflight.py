@@ -5,15 +5,16 @@ from pathlib import Path
 
 import attrs
 
+from brainlesslab import checks
 from brainlesslab._core.kernels import require_compiler
 from brainlesslab.audit.memory import allowance, replays
 from brainlesslab.audit.observed import check_scope, place, split_block
 from brainlesslab.errors import BudgetError, DataError
 from brainlesslab.protocol.cost import size
-from brainlesslab.protocol.decoder_spec import DecoderSpec
+from brainlesslab.protocol.decoder_spec import DEFAULT, DecoderSpec
 from brainlesslab.protocol.files import Protocol, read_protocol
 from brainlesslab.protocol.plan import Plan
-from brainlesslab.protocol.points import ticks_of
+from brainlesslab.protocol.points import Window, ticks_of
 from brainlesslab.simulate.block_plan import block_plan
 from brainlesslab.simulate.block_recording import labels_named
 from brainlesslab.simulate.resolve import ResolvedPlan, has_events, resolve, shared_points
@@ -37,14 +38,34 @@ def prepare(path: Path, threads: int | None, *, streamed: bool) -> tuple[Protoco
             "the plan mixes probe tasks, which are decoded, with closed-loop tasks, which cannot be. "
             'Run them apart, or set recording = "summary" for native scores alone.'
         )
+    decoder = _named(protocol.decoder, resolved)
     if has_events(resolved.targets, protocol.execution.recording):
-        protocol = attrs.evolve(protocol, decoder=_decodable(protocol, resolved))
+        protocol = attrs.evolve(protocol, decoder=_decodable(decoder, protocol, resolved))
     return protocol, resolved
 
 
-def _decodable(protocol: Protocol, resolved: ResolvedPlan) -> DecoderSpec:
+def _named(spec: DecoderSpec, resolved: ResolvedPlan) -> DecoderSpec:
+    """`spec` with its points, once its targets have them all, and its signals too."""
+    plan, chosen = resolved.plan, set(spec.among(resolved.plan.targets))
+    probes = [target for target in resolved.targets if target.id in chosen and target.points]
+    for target in probes if spec.signals != DEFAULT.signals else ():
+        with checks.within(f'[decode] signals, in the target "{target.id}"'):
+            block_plan(plan, target.id, 0).signals(spec.signals)
+    spec = spec.at(shared_points(probes)) if probes else spec
+    windows = [point for point in spec.points if isinstance(point, Window)]
+    # Any block may draw the one trial that a window leaves.
+    by_task = {plan.targets[target.id].composition.task: target.id for target in reversed(probes)}
+    for target_id in by_task.values() if windows else ():
+        for block_id in range(plan.evaluation.blocks):
+            times = block_plan(plan, target_id, block_id).trials().times
+            for window in windows:
+                ticks_of(times, window, place(target_id, block_id))
+    return spec
+
+
+def _decodable(spec: DecoderSpec, protocol: Protocol, resolved: ResolvedPlan) -> DecoderSpec:
     """The decoder's settings with fixed splits, if every block will pass its checks."""
-    spec, evaluation = protocol.decoder, resolved.plan.evaluation
+    evaluation = resolved.plan.evaluation
     first = place(resolved.targets[0].id, 0)
     try:
         check_scope(evaluation.construction_scope, first)
@@ -52,9 +73,6 @@ def _decodable(protocol: Protocol, resolved: ResolvedPlan) -> DecoderSpec:
     except DataError as error:
         raise DataError(f'{error} For native scores alone, set recording = "summary".') from None
     target_ids = spec.among(resolved.plan.targets)
-    spec = spec.at(
-        shared_points([target for target in resolved.targets if target.id in target_ids])
-    )
     # Targets with one task have the same trials, and these settings decide their added variables.
     firsts: dict[Hashable, str] = {}
     for target_id in target_ids:
@@ -83,8 +101,6 @@ def _classes(plan: Plan, target_id: str, spec: DecoderSpec) -> int:
     is_sure = is_fair_coin and min(spec.sizes) >= SURE_OF_BOTH_CLASSES
     for block_id in range(1 if is_sure else plan.evaluation.blocks):
         cohort = block_plan(plan, target_id, block_id).cohort()
-        for point in spec.points:
-            ticks_of(cohort.trials.times, point, place(target_id, block_id))
         variables = {} if spec.decodes_answer else cohort.variables()
         labels = labels_named(spec.label, cohort.trials.labels, variables)
         split = split_block(labels, target_id, block_id, spec)

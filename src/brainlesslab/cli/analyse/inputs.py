@@ -16,6 +16,7 @@ import typer
 
 from brainlesslab import checks
 from brainlesslab.cli.output import say
+from brainlesslab.cli.points import ReplayBudget, point_named
 from brainlesslab.errors import SpecError
 
 if TYPE_CHECKING:
@@ -48,7 +49,11 @@ DropMissing = Annotated[
 Decimal = Annotated[str | None, option("A table's decimal mark; a point by default.", "MARK")]
 SkipRows = Annotated[int | None, option("Lines above a table's header.", "N")]
 Encoding = Annotated[str | None, option("A table's encoding; UTF-8 by default.")]
-Point = Annotated[str | None, option("In a record: the point; response by default.")]
+Point = Annotated[
+    str | None,
+    option("In a record: a point, or a window like delay_end:-8:0; response by default."),
+]
+Signal = Annotated[str | None, option("In a record: such as thresholds; activity by default.")]
 Target = Annotated[str | None, option("In a record: the target; every one by default.")]
 Block = Annotated[int | None, option("In a record: the block; every one by default.", "N")]
 Seed = Annotated[int, typer.Option(help="Seed of everything random.")]
@@ -71,8 +76,10 @@ def read_datasets(
     skip_rows: SkipRows = None,
     encoding: Encoding = None,
     point: Point = None,
+    signal: Signal = None,
     target: Target = None,
     block: Block = None,
+    replay_budget_bytes: ReplayBudget = None,
 ) -> dict[str, "Dataset"]:
     """A file's dataset under the file's name, or a record's under "TARGET block N"."""
     from brainlesslab.analysis.data.files import load_dataset, with_classes
@@ -90,12 +97,19 @@ def read_datasets(
         skip_rows=skip_rows,
         encoding=encoding,
     )
+    of_record = _given(
+        point=point,
+        signal=signal,
+        target=target,
+        block=block,
+        replay_budget_bytes=replay_budget_bytes,
+    )
     wanted = _split(classes)
     if path.is_dir():
         _refuse(of_file, "a data file", f"{path} is a record")
-        blocks = _blocks(path, point or "response", target, block, label)
+        blocks = _blocks(path, label, **of_record)
         return {name: with_classes(d, wanted) if wanted else d for name, d in blocks.items()}
-    _refuse(_given(point=point, target=target, block=block), "a record", f"{path} is not a folder")
+    _refuse(of_record, "a record", f"{path} is not a folder")
     if label is None:
         raise SpecError(f"--label is missing. Name the column or array of {path.name} to decode.")
     with warnings.catch_warnings(record=True) as notes:
@@ -145,14 +159,21 @@ def with_source(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _blocks(
-    path: Path, point: str, target: str | None, block: int | None, label: str | None
+    path: Path,
+    label: str | None,
+    point: str = "response",
+    signal: str = "activity",
+    target: str | None = None,
+    block: int | None = None,
+    replay_budget_bytes: int | None = None,
 ) -> dict[str, "Dataset"]:
     from brainlesslab.recording.record import open_record
 
-    result = open_record(path)
+    result = open_record(path, memory_budget_bytes=replay_budget_bytes)
+    at = point_named(point, result)
     targets, count = list(result.plan.targets), result.plan.evaluation.blocks
     return {
-        f"{target_id} block {block_id}": result.dataset(point, block_id, target_id, label=label)
+        f"{target_id} block {block_id}": result.dataset(at, block_id, target_id, label, signal)
         for target_id in (targets if target is None else [checks.choice("target", target, targets)])
         for block_id in (
             range(count) if block is None else [checks.whole("block", block, 0, count - 1)]
