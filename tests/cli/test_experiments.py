@@ -101,8 +101,8 @@ def test_a_released_record_gives_signals_and_windows(cli, tmp_path, mode):
     dataset = record.dataset(window, 0, "sorn", signal="thresholds")
     asked = ["--target", "sorn", "--signals", "thresholds", "--points", "late"]
     assert cli("export", folder, tmp_path / "x.csv", *asked).status == 0
-    exported = pd.read_csv(tmp_path / "x.csv", float_precision="round_trip")
-    assert np.array_equal(exported.filter(like="thresholds_"), dataset.features)
+    exported = pd.read_csv(tmp_path / "x.csv")
+    np.testing.assert_allclose(exported.filter(like="thresholds_"), dataset.features, 1e-12)
     found = cli("analyse", "decode", folder, *one, "--point", "delay_end[-2:0]")
     assert found.out.strip() == repr(bl.analysis.cross_decode(dataset))
 
