@@ -58,6 +58,15 @@ def main(folder):
             repeats=1,
         ),
         timed("report of its 18 targets", *PROGRAM, "report", folder / "r", repeats=1),
+        timed(
+            "run where_is_the_memory --out, with report",
+            *PROGRAM,
+            "run",
+            TASKS / "where_is_the_memory.toml",
+            "--out",
+            folder / "w",
+            repeats=1,
+        ),
     ]
     large = folder / "large.toml"
     large.write_text(cue.read_text().replace("count = 200", "count = 2000"))

@@ -12,6 +12,7 @@ from timing import against, best_seconds, compare, show
 
 import brainlesslab as bl
 from brainlesslab.report.closed_loop import plot_behaviour
+from brainlesslab.simulate.compiled_loop import Agent
 
 NODES = ("sorn", "esn", "falandays")
 TASKS = {"tracking": {}, "pong": {"ticks": 2000}, "reversal_adaptation": {}}
@@ -54,7 +55,7 @@ def stimuli_met(block):
             return network.advance(state, inputs, noise, learning)
 
     trials = np.arange(block.evaluation.trials_per_block)
-    block.task.play(block.uniforms(), block.batch(Witness(), trials).respond)
+    block.target.task.play(block.uniforms(), Agent(block.batch(Witness(), trials)))
     return np.concatenate(shown, axis=1)
 
 

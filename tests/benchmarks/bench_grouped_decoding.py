@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import RidgeClassifierCV
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict, permutation_test_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -24,7 +24,7 @@ from brainlesslab.analysis import Dataset, cross_decode, cross_generalise, load_
 
 SIZES = [(100, 20), (640, 200), (6400, 200)]
 POOLS = ThreadpoolController()
-SCALED_RIDGE = make_pipeline(StandardScaler(), RidgeClassifier())
+SCALED_RIDGE = make_pipeline(StandardScaler(), RidgeClassifierCV(np.logspace(-2, 5, 15)))
 
 
 def planted(rows, count, groups=5):

@@ -17,7 +17,6 @@ from bench_grouped_decoding import (
     tables,
 )
 from sklearn.feature_selection import RFE, SelectKBest, f_classif
-from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -44,10 +43,10 @@ def map_rows(name, data, repeats=3):
     x, y = data.features, data.labels
     for ours, alternative, theirs in [
         (analysis.anova_f, "f_classif", lambda: f_classif(x, y)),
-        (analysis.linear_weights, "RidgeClassifier", lambda: SCALED_RIDGE.fit(x, y)),
+        (analysis.linear_weights, "RidgeClassifierCV", lambda: SCALED_RIDGE.fit(x, y)),
         (
             analysis.activation_pattern,
-            "RidgeClassifier, X's",
+            "RidgeClassifierCV, X's",
             lambda: (x - x.mean(axis=0)).T @ SCALED_RIDGE.fit(x, y).decision_function(x),
         ),
     ]:
@@ -72,7 +71,7 @@ def maps_part(_):
 
 def selected(data, *selectors):
     for selector in selectors:
-        model = make_pipeline(StandardScaler(), selector, RidgeClassifier())
+        model = make_pipeline(StandardScaler(), selector, SCALED_RIDGE[-1])
         cross_val_predict(
             model, data.features, data.labels, groups=data.groups, cv=LeaveOneGroupOut()
         )
@@ -91,7 +90,7 @@ def selection_part(_):
             (
                 "recursive",
                 partial(analysis.cross_decode, data, recursive),
-                [RFE(RidgeClassifier(), n_features_to_select=5, step=0.1)],
+                [RFE(SCALED_RIDGE[-1], n_features_to_select=5, step=0.1)],
             ),
             (
                 "by units",

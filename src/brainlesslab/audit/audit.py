@@ -266,10 +266,11 @@ class Audit(Tabular, Sequence[DecoderResult]):
         """Every null histogram of a target, by default the first, with the observed accuracies."""
         return plots.plot_nulls(self, target_id or self.target_ids[0], ax)
 
-    def tables(self) -> list[Table]:
+    def tables(self, leading: Sequence[str] = ()) -> list[Table]:
+        """The summary and the findings, which begin with any `leading` sentences."""
         findings = self.findings()
         hidden = dict.fromkeys(attrs.fields_dict(Finding))
-        notes = [f"* {sentence}" for sentence in self.sentences(findings)] or ["None."]
+        notes = [f"* {sentence}" for sentence in (*leading, *self.sentences(findings))] or ["None."]
         listing = Table.of_rows(
             "findings", map(attrs.asdict, findings), "Findings", notes, headings=hidden
         )

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 def _distinct(name: str, value: object, each: Callable[[str, Any], T]) -> tuple[T, ...]:
     """A list without repeats. None, or no items, leaves the choice to the run."""
-    is_unsaid = value is None or (isinstance(value, tuple) and not value)
+    is_unsaid = value is None or (isinstance(value, tuple | list) and not value)
     return () if is_unsaid else tuple(dict.fromkeys(several(name, value, each)))
 
 

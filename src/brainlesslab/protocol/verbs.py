@@ -99,6 +99,8 @@ class Verb(Component):
 
 @attrs.frozen
 class FreezeWeights(Verb):
+    """Stop the plasticity of weights."""
+
     kind = "freeze_weights"
 
     def learning(self, learning: Learning) -> Learning:
@@ -107,6 +109,8 @@ class FreezeWeights(Verb):
 
 @attrs.frozen
 class FreezeThresholds(Verb):
+    """Stop the plasticity of thresholds."""
+
     kind = "freeze_thresholds"
 
     def learning(self, learning: Learning) -> Learning:
@@ -115,6 +119,8 @@ class FreezeThresholds(Verb):
 
 @attrs.frozen
 class FreezePlasticity(Verb):
+    """Stop all plasticity."""
+
     kind = "freeze_plasticity"
 
     def learning(self, learning: Learning) -> Learning:
@@ -123,6 +129,8 @@ class FreezePlasticity(Verb):
 
 @attrs.frozen
 class BlindInput(Verb):
+    """Set every channel to 0, go included."""
+
     kind = "blind_input"
 
     def inputs(self, routing: Routing, drawn: Any) -> Routing:
@@ -204,6 +212,8 @@ class Lesion(Verb):
 
 @attrs.frozen
 class Stimulate(Verb):
+    """Add to the units' drive."""
+
     kind = "stimulate"
     units: Any = option(attrs.NOTHING, "indices, or Units", selection_from)
     strength: float = option(attrs.NOTHING, "added to their drive", checks.real, -LARGE, LARGE)

@@ -6,7 +6,7 @@ the same random numbers in every release. So whatever is run again is checked ag
 
 import math
 from collections import deque
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -121,12 +121,16 @@ class Replay:
         every = [Wanted(signal, start, stop) for start, stop in pairwise(ticks)]
         self._afford(self._room - horizon * self._bytes(every[0]), f"every tick of {signal}")
         if signal == ACTIVITY:
-            return self._run("trajectory", ()).traces[ACTIVITY]
+            return self.traces()[ACTIVITY]
         (_, width), dtype = self._layout(every[0])
         trace = np.zeros((trials, horizon, width), dtype)
         self._run("probe_events", [Reading(*each, trace[:, k]) for k, each in enumerate(every)])
         trace.flags.writeable = False
         return trace
+
+    def traces(self) -> Mapping[str, Array]:
+        """What a "trajectory" recording would have kept of every tick."""
+        return self._run("trajectory", ()).traces
 
     def fits(self, wanted: Sequence[Wanted]) -> bool:
         """Whether one replay gives them all."""

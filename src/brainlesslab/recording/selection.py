@@ -59,7 +59,7 @@ class Selection:
         """The block with its task's own series, and every tick of the signals that it then lacks."""
         block = replay.recorded
         if self.target.closed_loop and ACTIVITY not in block.traces:
-            block = attrs.evolve(block, traces=replay._run("trajectory", ()).traces)
+            block = attrs.evolve(block, traces=replay.traces())
         lacking = [each for each in self.signals if each != ACTIVITY or each not in block.traces]
         return block, {signal: replay.trajectory(signal) for signal in lacking}
 

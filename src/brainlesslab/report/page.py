@@ -12,7 +12,6 @@ import tomli_w
 from brainlesslab import checks
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.audit_blocks import decode
-from brainlesslab.audit.over_time import decode_over_time
 from brainlesslab.audit.storage import check_made_from, latest, read_audit, stored_audit
 from brainlesslab.audit.swaps import swap_sentences
 from brainlesslab.errors import BudgetError, DataError, RecordError
@@ -26,7 +25,8 @@ from brainlesslab.report import figures
 from brainlesslab.report.destination import default_path, report_file
 from brainlesslab.report.methods import methods
 from brainlesslab.simulate.resolve import has_events
-from brainlesslab.study.audits import reference_of
+from brainlesslab.study.audits import course_of
+from brainlesslab.study.contrasts import audit_contrasts, native_contrasts, reference_of
 
 MOST_GENERALISED_TICKS = 1000
 
@@ -55,7 +55,7 @@ def write_report(
     path = default_path(result.folder, result.plan.evaluation.blocks) if path is None else path
     output = report_file(path, overwrite)
     result.require_complete()
-    reference = reference_of(result.plan, against)
+    reference_of(result.plan, against)  # refuses an unknown one before any work
     resources: dict[str, Any] = {"memory_budget_bytes": memory_budget_bytes, "threads": threads}
     if audit is None:
         audit = _latest_audit(result, resources)
@@ -72,7 +72,7 @@ def write_report(
         if audit and result.recording == "trajectory"
         else []
     )
-    page = _page(result, audit, reference, courses)
+    page = _page(result, audit, against, courses)
     with output.open() as file:
         file.write(page.encode(errors="backslashreplace"))
     return output.path
@@ -98,14 +98,20 @@ def _latest_audit(result: Result, resources: dict[str, Any]) -> Audit | None:
 
 def _time_courses(result: Result, audit: Audit, resources: dict[str, Any]) -> list[figures.Figure]:
     """Each is drawn as soon as it is decoded, so that only one is held."""
-    settings = attrs.asdict(audit.settings) | resources
-    del settings["points"], settings["signals"], settings["targets"]
     drawn = []
     for name, signal in product(audit.target_ids, audit.settings.signals):
         generalise = "mean" if result.target(name).horizon <= MOST_GENERALISED_TICKS else False
         try:
             drawn += figures.course_figures(
-                decode_over_time(result, name, signal=signal, generalise=generalise, **settings)
+                course_of(
+                    result,
+                    audit.settings,
+                    name,
+                    signal=signal,
+                    generalise=generalise,
+                    store=False,
+                    **resources,
+                )
             )
         except (BudgetError, RecordError) as error:
             if isinstance(error, RecordError) and signal == ACTIVITY:  # damage, not a failed replay
@@ -115,26 +121,23 @@ def _time_courses(result: Result, audit: Audit, resources: dict[str, Any]) -> li
 
 
 def _page(
-    result: Result, audit: Audit | None, reference: str | None, courses: list[figures.Figure]
+    result: Result, audit: Audit | None, against: str | None, courses: list[figures.Figure]
 ) -> str:
     set_ups = result.manifest.software if isinstance(result, Record) else (software(),)
     version = " and ".join(dict.fromkeys(each["brainlesslab"] for each in set_ups))
-    decoded = audit.target_ids if audit else []
-    is_compared = reference in decoded and len(decoded) > 1
-    contrasts = [audit.contrast_table(reference)] if audit and reference and is_compared else []
-    pairs = [(name, twin) for name in result.plan.targets if (twin := result.plan.intact(name))]
-    native = [*result.tables(), *([result.contrast_table(pairs)] if pairs else [])]
+    contrasts = audit_contrasts(result.plan, audit, against) if audit else []
+    pairs = native_contrasts(result, against)
     findings = swap_sentences(result) + (audit.sentences(audit.findings()) if audit else [])
     protocol = plain(result.plan) | {"execution": {"recording": result.recording}}
-    if audit:  # a file asks for every target by naming none, not by an empty list
-        protocol["decode"] = {k: v for k, v in plain(audit.settings).items() if v not in ([], ())}
+    if audit:
+        protocol["decode"] = plain(audit.settings)
     return _TEMPLATES.get_template("page.html").render(
         tasks=list(dict.fromkeys(target.task for target in result.targets)),
         targets=len(result.targets),
         evaluation=result.plan.evaluation,
         findings=findings if audit or findings else None,
         summary=figures.summary_figures(result, audit),
-        tables=[*([audit.summary_table()] if audit else []), *contrasts, *native],
+        tables=[*([audit.summary_table()] if audit else []), *contrasts, *result.tables(), *pairs],
         sections=list(figures.sections(result, audit, courses)),
         methods=methods(
             result,

@@ -1,5 +1,6 @@
 """Resolving a plan into blocks and a cost. Nothing is simulated or allocated."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import attrs
@@ -119,7 +120,9 @@ def resolve(
         if block.target.interventions or block.target.readout:
             with checks.within(f'the target "{target_id}"'):
                 block.shortened(SAMPLE_TRIALS, 0).check()
-    ticks = evaluation.blocks * sum(block_ticks(plan, target_id) for target_id in plan.targets)
+    ticks = evaluation.blocks * sum(
+        ticks_by_part(block_plan(plan, name, 0)).total() for name in plan.targets
+    )
     cost = Cost(blocks * evaluation.trials_per_block, ticks, recorded, peak)
     return ResolvedPlan(plan, execution, tuple(map(_resolved, plan.targets, targets)), cost, chosen)
 
@@ -129,14 +132,19 @@ def _within(what: str, number: int, limit: int) -> None:
         raise BudgetError(f"the plan has {number:,} {what}, and the limit is {limit:,}.")
 
 
-def block_ticks(plan: Plan, target_id: str) -> int:
-    """At most, with its development, training trials, donors and preceding trials."""
-    target, trials = plan.targets[target_id], plan.evaluation.trials_per_block
-    networks = trials if plan.evaluation.construction_scope == "trial" else 1
-    each = 1 + target.has_network * plan.preceding_trials(target_id)
-    development = target.has_network * networks * plan.development_trials(target_id)
-    runs = trials * (1 + target.donors) + target.training_trials
-    return target.task.horizon * (runs * each + development)
+def ticks_by_part(block: BlockPlan) -> Counter[str]:
+    """At most."""
+    target, evaluation = block.target, block.evaluation
+    trials = evaluation.trials_per_block
+    runs = {
+        "recorded trials": trials,
+        "donors": trials * target.donors,
+        "training trials": target.training_trials,
+    }
+    networks = target.has_network * (trials if evaluation.construction_scope == "trial" else 1)
+    runs["preceding trials"] = target.has_network * evaluation.preceding_trials * sum(runs.values())
+    runs["development"] = networks * evaluation.development_trials
+    return Counter({part: count * target.task.horizon for part, count in runs.items()})
 
 
 def _resolved(target_id: str, target: Target) -> ResolvedTarget:

@@ -13,6 +13,7 @@ from brainlesslab.audit.course_storage import course_settings, store_course, sto
 from brainlesslab.audit.observed import settings_for
 from brainlesslab.audit.over_time import decode_over_time
 from brainlesslab.audit.storage import stored_audit
+from brainlesslab.audit.swaps import swap_sentences
 from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.display.table import Table
 from brainlesslab.nodes.base import ACTIVITY
@@ -20,7 +21,6 @@ from brainlesslab.protocol.decoder_spec import DecoderSpec
 from brainlesslab.recording.record import Record
 from brainlesslab.recording.result import Result
 from brainlesslab.study.contrasts import audit_contrasts, native_contrasts
-from brainlesslab.study.contrasts import reference_of as reference_of
 
 log = logging.getLogger("brainlesslab")
 
@@ -82,7 +82,7 @@ def study_tables(
     native = [*result.tables(), *native_contrasts(result, against)]
     if audit is None:
         return native
-    summary, findings = audit.tables()
+    summary, findings = audit.tables(swap_sentences(result))
     return [
         *native,
         summary,

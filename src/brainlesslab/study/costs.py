@@ -11,7 +11,7 @@ from brainlesslab.protocol.cost import size
 from brainlesslab.protocol.files import Protocol
 from brainlesslab.recording.replay import replay_bytes
 from brainlesslab.simulate.block_plan import BlockPlan, block_plan
-from brainlesslab.simulate.resolve import ResolvedPlan, has_events
+from brainlesslab.simulate.resolve import ResolvedPlan, has_events, ticks_by_part
 
 
 def decoded_targets(protocol: Protocol, resolved: ResolvedPlan) -> list[str]:
@@ -25,21 +25,6 @@ def as_replayed(block: BlockPlan) -> BlockPlan:
     target = block.target
     untrained = attrs.evolve(target, composition=attrs.evolve(target.composition, readout=None))
     return block if untrained.training_trials else attrs.evolve(block, target=untrained)
-
-
-def ticks_by_part(block: BlockPlan) -> Counter[str]:
-    """At most."""
-    target, evaluation = block.target, block.evaluation
-    trials = evaluation.trials_per_block
-    runs = {
-        "recorded trials": trials,
-        "donors": trials * target.donors,
-        "training trials": target.training_trials,
-    }
-    networks = target.has_network * (trials if evaluation.construction_scope == "trial" else 1)
-    runs["preceding trials"] = target.has_network * evaluation.preceding_trials * sum(runs.values())
-    runs["development"] = networks * evaluation.development_trials
-    return Counter({part: count * target.task.horizon for part, count in runs.items()})
 
 
 def replay_passes(protocol: Protocol, target_id: str) -> int:

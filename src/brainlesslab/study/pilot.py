@@ -23,9 +23,9 @@ from brainlesslab.protocol.specs import TrainedReadout
 from brainlesslab.recording.replay import Replay, features_of, is_kept
 from brainlesslab.simulate.block_plan import BlockPlan
 from brainlesslab.simulate.block_recording import BlockRecording, Means
-from brainlesslab.simulate.resolve import ResolvedPlan
+from brainlesslab.simulate.resolve import ResolvedPlan, ticks_by_part
 from brainlesslab.simulate.run_block import Work, run_block
-from brainlesslab.study.costs import as_replayed, decoded_targets, replay_passes, ticks_by_part
+from brainlesslab.study.costs import as_replayed, decoded_targets, replay_passes
 
 LONG_ENOUGH = 0.1  # seconds of one job, past which the rest is extrapolated
 FURTHER_THREAD = 0.6  # what each adds, since they share the interpreter
