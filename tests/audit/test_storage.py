@@ -27,8 +27,8 @@ def test_an_audit_loads_back_equal(record, settings):
 
 def test_a_null_that_never_varies_loads_back(record):
     audit = bl.decode(record, **SPLITS)
-    flat = audit[0].null_correct[:1].repeat(20_000_000)
-    audit = attrs.evolve(audit, results=(attrs.evolve(audit[0], null_correct=flat),))
+    flat = audit[0].null_totals[:1].repeat(20_000_000)
+    audit = attrs.evolve(audit, results=(attrs.evolve(audit[0], null_totals=flat),))
     bl.save_audit(audit, record)
     assert bl.load_audits(record) == [audit]
 
@@ -78,7 +78,7 @@ def test_a_damaged_or_foreign_audit_is_named(record, tmp_path):
         bl.load_audits(other)
     reseal(
         path,
-        lambda items: items[1]["null_correct"].update(
+        lambda items: items[1]["null_totals"].update(
             shape=[2**40], packing="constant", data=[b"0"]
         ),
     )

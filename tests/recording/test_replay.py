@@ -53,7 +53,7 @@ def test_one_replay_serves_every_point_and_signal(runs):
     best = np.max([each.null_accuracies for each in audit[:6]], axis=0)
     assert audit[1].corrected_p_value == (1 + (best >= audit[1].accuracy).sum()) / 20
     alone = bl.decode(result, points=["delay_end"], permutations=19, **SMALL)
-    assert (alone[0].null_correct == audit[0].null_correct).all()
+    assert (alone[0].null_totals == audit[0].null_totals).all()
 
 
 @pytest.mark.parametrize("signal", ["activity", "weights"])

@@ -17,3 +17,5 @@ if TYPE_CHECKING:
 else:  # stand-ins, so that a signature need not import Matplotlib or pandas
     Axes = type("Axes", (), {"__module__": "matplotlib.axes"})
     DataFrame = type("DataFrame", (), {"__module__": "pandas"})
+
+KINDS = ("classes", "continuous", "circular")  # of label

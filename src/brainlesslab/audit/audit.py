@@ -24,12 +24,19 @@ from brainlesslab.recording.result import Result
 BLOCK_COLUMNS = (
     *("target_id", "task", "block_id", "point", "signal", "accuracy", "balanced_accuracy"),
     *("constant_accuracy", "ceiling_accuracy", "native_accuracy", "permutation_accuracy"),
-    *("p_value", "corrected_p_value", "distinct_patterns", "seen_fraction"),
+    *("p_value", "corrected_p_value", "distinct_patterns", "seen_fraction", "metric", "score"),
 )
+OTHER_COLUMNS = {  # in place of these, where the labels are not classes
+    "constant_accuracy": "chance",
+    "ceiling_accuracy": "ceiling",
+    "native_accuracy": "native_score",
+    "permutation_accuracy": "permutation_score",
+}
 HEADINGS = {
     "target_id": "target",
     "reference_id": "reference",
     "native_accuracy": "native",
+    "native_score": "native",
     "distinct_patterns": "patterns",
     "seen_fraction": "seen",
     "significant_blocks": "significant",
@@ -80,7 +87,14 @@ class Audit(Tabular, Sequence[DecoderResult]):
 
     @property
     def _headings(self) -> dict[str, str | None]:
-        return {**HEADINGS, "signal": None if self.settings.signals == (ACTIVITY,) else "signal"}
+        hidden = ["metric", "score"] if self.measure == "accuracy" else ["accuracy"]
+        hidden += ["signal"] * (self.settings.signals == (ACTIVITY,))
+        return {**HEADINGS, **dict.fromkeys(hidden)}
+
+    @cached_property
+    def measure(self) -> str:
+        """What to call its scores: "accuracy" if all are that, and otherwise "score"."""
+        return "accuracy" if all(each.metric == "accuracy" for each in self) else "score"
 
     @property
     def family(self) -> str:
@@ -88,8 +102,11 @@ class Audit(Tabular, Sequence[DecoderResult]):
         return "points and signals" if len(self.settings.signals) > 1 else "points"
 
     def block_table(self) -> Table:
+        names: Sequence[str] = BLOCK_COLUMNS
+        if self.measure != "accuracy":
+            names = [OTHER_COLUMNS.get(name, name) for name in names]
         rows = (
-            {name: getattr(result, name) for name in BLOCK_COLUMNS}
+            {name: getattr(result, name) for name in names}
             | {"regularisation": result.fitted.regularisation}
             for result in self.results
         )
@@ -110,8 +127,9 @@ class Audit(Tabular, Sequence[DecoderResult]):
         )
         return Table.of_rows(
             "summary",
-            map(inference.summary_row, self._groups.values()),
-            f"Accuracy of decoding {label or 'the answer'}, with 95% intervals over {over}",
+            (inference.summary_row(blocks, self.measure) for blocks in self._groups.values()),
+            f"{self.measure.capitalize()} of decoding {label or 'the answer'}, with 95% intervals "
+            f"over {over}",
             [test if rounds else "No labels were shuffled, so nothing was tested."],
             headings=self._headings | dict.fromkeys(["lowest", "highest", *["blocks"] * same]),
         )
@@ -125,6 +143,11 @@ class Audit(Tabular, Sequence[DecoderResult]):
             (self.blocks(target_id, *each), self.blocks(reference_id, *each))
             for each in self.settings.readings
         ]
+        if len(metrics := {blocks[0].metric for blocks in pairs[0]}) > 1:
+            raise DataError(
+                f'"{target_id}" and "{reference_id}" cannot be contrasted, as one is scored by '
+                f"{' and the other by '.join(sorted(metrics))}."
+            )
         own, other = ([block.block_id for block in blocks] for blocks in pairs[0])
         if own != other:
             raise DataError(
@@ -136,7 +159,9 @@ class Audit(Tabular, Sequence[DecoderResult]):
     def contrast_table(self, reference_id: str, target_ids: Sequence[str] = ()) -> Table:
         """The contrasts of `target_ids`, or of every other target, against `reference_id`."""
         self.blocks(reference_id, self.settings.points[0])
-        names = target_ids or [name for name in self.target_ids if name != reference_id]
+        metrics = {each.target_id: each.metric for each in self}
+        comparable = [name for name in self.target_ids if metrics[name] == metrics[reference_id]]
+        names = target_ids or [name for name in comparable if name != reference_id]
         rows = [row for name in names for row in self._contrast_rows(name, reference_id)]
         notes = [
             "adjusted_p: sign flips of paired blocks, with Holm's correction over each target's "
@@ -150,7 +175,8 @@ class Audit(Tabular, Sequence[DecoderResult]):
             )
         hidden = ("reference_id", "differences", "smallest_adjusted_p", "blocks_needed")
         title = (
-            f"Differences in accuracy from {reference_id}, with 95% intervals over paired blocks"
+            f"Differences in {self.measure} from {reference_id}, with 95% intervals over "
+            "paired blocks"
         )
         return Table.of_rows(
             "contrasts", rows, title, notes, headings=self._headings | dict.fromkeys(hidden)

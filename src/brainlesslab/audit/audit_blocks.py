@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 from functools import partial
 from itertools import chain, starmap
 
+import attrs
 import numpy as np
 
 from brainlesslab._core.scheduler import IN_FLIGHT, Workers, thread_count
@@ -13,7 +14,7 @@ from brainlesslab.analysis.decoding.ridge import Features
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.audit import wiring
 from brainlesslab.audit.audit import Audit
-from brainlesslab.audit.fit import Scored, draw_rounds, fit_and_keep_ridge, wider_grid_accuracy
+from brainlesslab.audit.fit import Scored, draw_rounds, fit_and_keep_ridge, wider_grid_score
 from brainlesslab.audit.memory import allowance, input_bytes, replays
 from brainlesslab.audit.observed import (
     Observed,
@@ -51,6 +52,7 @@ def decode(
     split_seed: int = DEFAULT.split_seed,
     permutation_seed: int = DEFAULT.permutation_seed,
     label: str | None = None,
+    kind: str | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
     in_flight: int = IN_FLIGHT,
@@ -78,6 +80,9 @@ def decode(
     permutations, split_seed, permutation_seed : int
     label : str, optional
         A task variable to decode in place of the answer.
+    kind : {"classes", "continuous", "circular"}, optional
+        Of the label, if not what its task says or its values show. The score is then the accuracy,
+        R squared, or the mean cosine of the error.
     threads, executor, in_flight, progress
         As for `execute`. No result depends on them.
     memory_budget_bytes : int
@@ -105,6 +110,7 @@ def decode(
         split_seed=split_seed,
         permutation_seed=permutation_seed,
         label=label,
+        kind=kind,
     )
     if result := _whole_result(events, trials):
         target_ids = spec.among(result.plan.targets)
@@ -127,7 +133,7 @@ def decode(
         largest, reading = spec.sized(max(sizes), "a block"), 0
         spec = largest if len(sizes) == 1 else spec
         widest = max(len(block.feature_ids) for block in blocks)
-        classes = max(len(np.unique(block.labels)) for block in blocks)
+        classes = max(len(np.unique(b.labels)) if b.kind == "classes" else 4 for b in blocks)
     allowed = allowance(widest, largest, threads, memory_budget_bytes, 0, reading, classes)
     work = partial(audit_block, spec=spec, at_once=allowed.rounds_at_once)
     done = Workers(allowed.threads, executor, in_flight).map(work, blocks)
@@ -160,13 +166,13 @@ def _dependence(scores: FloatArray, split: Split) -> float:
 
 
 def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[DecoderResult]:
-    spec = spec.sized(len(block.labels), "a block")
+    spec = attrs.evolve(spec.sized(len(block.labels), "a block"), kind=block.kind)
     split = split_block(block.labels, block.target_id, block.block_id, spec)
     rounds = draw_rounds(split, block.block_id, spec, at_once)
 
     def examine(features: Features) -> tuple[Scored, float, Patterns]:
         scored, ridge = fit_and_keep_ridge(features, split, rounds, spec, at_once)
-        wider = wider_grid_accuracy(features, split, spec, ridge)
+        wider = wider_grid_score(features, split, spec, ridge)
         del ridge  # the budget has no room for it beside the patterns
         return scored, wider, patterns(features)
 
@@ -175,18 +181,17 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
     best_null = (
         np.max([scored.null for scored, *_ in examined.values()], axis=0) / spec.evaluation_trials
     )
-    tested, own_answer = split.evaluation, spec.decodes_answer
-    native_z = _dependence(block.native_scores, split) if own_answer else None
+    tested, own_answer = split.evaluation, spec.decodes_answer and block.is_scored
+    native_z = _dependence(block.native_scores, split) if own_answer and split.classes else None
     ids = [block.trial_ids[rows] for rows in split.parts]
 
     def by_class(flags: BoolArray) -> tuple[float, ...]:
-        return tuple(
-            float(flags[own].mean()) for own in split.labels.averageable(split.labels.coded)
-        )
+        members = split.labels.averageable(split.labels.coded) if split.classes else [slice(None)]
+        return tuple(float(flags[own].mean()) for own in members)
 
     def result(point: str, signal: str) -> DecoderResult:
         (fitted, ledger, control, null), wider, found = examined[point, signal]
-        accuracy = ledger.score("accuracy")
+        score = ledger.score(split.metric)
         ceiling = float(block.ceilings[point][tested].mean())
         return DecoderResult(
             target_id=block.target_id,
@@ -194,26 +199,27 @@ def audit_block(block: Observed, spec: DecoderSpec, at_once: int) -> list[Decode
             block_id=block.block_id,
             point=point,
             signal=signal,
-            accuracy=accuracy,
-            balanced_accuracy=ledger.score("balanced_accuracy"),
-            native_accuracy=float(block.native_scores[tested].mean()) if own_answer else None,
-            constant_accuracy=split.constant_accuracy,
-            ceiling_accuracy=round(ceiling, 12) if own_answer and np.isfinite(ceiling) else None,
-            corrected_p_value=permutation_p(accuracy, best_null) if spec.permutations else None,
+            metric=split.metric,
+            score=score,
+            balanced_accuracy=ledger.score("balanced_accuracy") if split.classes else None,
+            native_score=float(block.native_scores[tested].mean()) if own_answer else None,
+            chance=split.chance,
+            ceiling=round(ceiling, 12) if own_answer and np.isfinite(ceiling) else None,
+            corrected_p_value=permutation_p(score, best_null) if spec.permutations else None,
             distinct_patterns=len(np.unique(found.first)),
             seen_fraction=found.seen_fraction(split),
-            classes=tuple(split.labels.classes.tolist()),
+            classes=split.classes,
             silent_fractions=by_class(found.silent),
             saturated_fractions=by_class(found.saturated),
             control_policy=block.control_policy,
             native_z=native_z,
-            wider_grid_accuracy=wider,
+            wider_grid_score=wider,
             feature_ids=block.feature_ids if signal == ACTIVITY else range(len(fitted.weights)),
             fit_trial_ids=ids[0],
             validation_trial_ids=ids[1],
             evaluation_trial_ids=ids[2],
-            permutation_correct=control,
-            null_correct=null,
+            permutation_totals=control,
+            null_totals=null,
             fitted=fitted,
         )
 

@@ -39,7 +39,7 @@ def _about(
 
 def store_course(course: TimeCourse, record: Record) -> Path:
     matrices = 0 if course.generalisation is None else len(course.generalisation)
-    about = _about(course.settings, course.target_id, course.align, len(course.accuracy), matrices)
+    about = _about(course.settings, course.target_id, course.align, len(course.score), matrices)
     return COURSES.store(record, ending_of(about), about, [file_format.stored_course(course)], 1)
 
 
@@ -51,7 +51,7 @@ def check_course(course: TimeCourse, record: Record) -> None:
         again = decode_over_time(
             open_record(
                 record.folder,
-                blocks=len(course.accuracy),
+                blocks=len(course.score),
                 memory_budget_bytes=record.memory_budget_bytes,
             ),
             course.target_id,
@@ -65,7 +65,7 @@ def check_course(course: TimeCourse, record: Record) -> None:
         again = None
     if again is None or not all(
         np.array_equal(getattr(again, name), getattr(course, name))
-        for name in ("ticks", "accuracy", "seen_fraction")
+        for name in ("ticks", "score", "seen_fraction")
     ):
         raise DataError(
             f'the time course of "{course.target_id}" was not decoded from {record.folder}. Use a '
@@ -112,7 +112,7 @@ def stored_course(
     course = next(COURSES.newest_first(record, read_course, *endings), None)
     wanted = spec, target_id, align, blocks
     if course is None or (
-        (course.settings, course.target_id, course.align, len(course.accuracy)) != wanted
+        (course.settings, course.target_id, course.align, len(course.score)) != wanted
     ):
         return None
     return course if generalise else attrs.evolve(course, generalisation=None)

@@ -33,24 +33,35 @@ RESULT_KEYS = (
     *("permutation_correct", "null_correct"),
 )
 KEYS_SINCE_2 = ("native_z", "wider_grid_accuracy", "shared_wiring", "synapses_kept")
+ATTRIBUTES = {  # of the keys that were named when every label was a class
+    "accuracy": "score",
+    "native_accuracy": "native_score",
+    "constant_accuracy": "chance",
+    "ceiling_accuracy": "ceiling",
+    "wider_grid_accuracy": "wider_grid_score",
+    "permutation_correct": "permutation_totals",
+    "null_correct": "null_totals",
+}
 FITTED_KEYS = (
     *("weights", "intercept", "centre", "scale", "regularisation", "validation_accuracies"),
     "predictions",
 )
-COURSE_ARRAYS = ("ticks", "accuracy", "p_values", "generalisation", "seen_fraction", "ceiling")
-COURSE_KEYS = ("chance", "classes", "control_policy")
+COURSE_ARRAYS = ("ticks", "score", "p_values", "generalisation", "seen_fraction", "ceiling")
+COURSE_KEYS = ("metric", "chance", "classes", "control_policy")
 
 
 def stored_settings(spec: DecoderSpec) -> dict[str, Any]:
-    added = [key for key in ("signals", "targets") if getattr(spec, key) != getattr(DEFAULT, key)]
+    added = [
+        key for key in ("signals", "targets", "kind") if getattr(spec, key) != getattr(DEFAULT, key)
+    ]
     fields = _stored(spec, (*SETTINGS_KEYS, *added)) | {"points": plain(spec.points)}
     return {key: value for key, value in fields.items() if value is not None}
 
 
 def stored_result(result: DecoderResult) -> dict[str, Any]:
     """All but its feature IDs, which only count them."""
-    signal = ["signal"] * (result.signal != ACTIVITY)
-    fields = _stored(result, (*RESULT_KEYS, *KEYS_SINCE_2, *signal))
+    unusual = ["signal"] * (result.signal != ACTIVITY) + ["metric"] * (result.metric != "accuracy")
+    fields = _stored(result, (*RESULT_KEYS, *KEYS_SINCE_2, *unusual))
     return fields | {"fitted": _stored(result.fitted, FITTED_KEYS)}
 
 
@@ -59,7 +70,7 @@ def stored_course(course: TimeCourse) -> dict[str, Any]:
 
 
 def _stored(source: object, keys: Iterable[str]) -> dict[str, Any]:
-    fields = {key: getattr(source, key) for key in keys}
+    fields = {key: getattr(source, ATTRIBUTES.get(key, key)) for key in keys}
     return {
         key: pack(value, constants=False) if isinstance(value, np.ndarray) else value
         for key, value in fields.items()
@@ -79,6 +90,7 @@ def read_settings(stored: Mapping[str, Any]) -> DecoderSpec:
         split_seed=stored["split_seed"],
         permutation_seed=stored["permutation_seed"],
         label=stored.get("label"),
+        kind=stored.get("kind"),
     )
 
 
@@ -88,7 +100,7 @@ def read_course(head: Mapping[str, Any], stored: Mapping[str, Any], file_bytes: 
         raise ValueError("it claims more data than a file of its size can hold")
     [ticks] = packed["ticks"].shape
     shapes: dict[str, tuple[int, ...]] = {"ticks": (ticks,), "ceiling": (ticks,)}
-    shapes |= dict.fromkeys(("accuracy", "p_values", "seen_fraction"), (head["blocks"], ticks))
+    shapes |= dict.fromkeys(("score", "p_values", "seen_fraction"), (head["blocks"], ticks))
     if head["matrices"]:
         shapes["generalisation"] = (head["matrices"], ticks, ticks)
     if {key: array.shape for key, array in packed.items()} != shapes:
@@ -123,11 +135,12 @@ class ResultReader:
             block_id=stored["block_id"],
             point=stored["point"],
             signal=signal,
-            accuracy=stored["accuracy"],
+            metric=stored.get("metric", "accuracy"),
+            score=stored["accuracy"],
             balanced_accuracy=stored["balanced_accuracy"],
-            native_accuracy=stored["native_accuracy"],
-            constant_accuracy=stored["constant_accuracy"],
-            ceiling_accuracy=stored["ceiling_accuracy"],
+            native_score=stored["native_accuracy"],
+            chance=stored["constant_accuracy"],
+            ceiling=stored["ceiling_accuracy"],
             corrected_p_value=stored["corrected_p_value"],
             distinct_patterns=stored["distinct_patterns"],
             seen_fraction=stored["seen_fraction"],
@@ -139,10 +152,10 @@ class ResultReader:
             fit_trial_ids=self._array(stored, "fit_trial_ids"),
             validation_trial_ids=self._array(stored, "validation_trial_ids"),
             evaluation_trial_ids=self._array(stored, "evaluation_trial_ids"),
-            permutation_correct=self._array(stored, "permutation_correct"),
-            null_correct=self._array(stored, "null_correct"),
+            permutation_totals=self._array(stored, "permutation_correct"),
+            null_totals=self._array(stored, "null_correct"),
             fitted=fitted,
-            **{key: stored.get(key) for key in KEYS_SINCE_2},
+            **{ATTRIBUTES.get(key, key): stored.get(key) for key in KEYS_SINCE_2},
         )
 
     def _fitted(self, stored: Mapping[str, Any]) -> Fitted:

@@ -17,18 +17,18 @@ from brainlesslab.nodes.base import ACTIVITY
 from brainlesslab.protocol.decoder_spec import DecoderSpec
 
 LEAK_LEVEL = 0.001  # over the whole audit: it alleges a fault, so must rarely be chance
-LEAST_GAIN = 0.01  # in accuracy, for a wider grid to be worth a finding
+LEAST_GAIN = 0.01  # in score, for a wider grid to be worth a finding
 FEW = 2
 
 MEANINGS = {
-    "leak": "Accuracy is significantly above the ceiling, so the label has leaked into the features",
-    "decodable": "The label is decodable, with a mean accuracy above that of shuffled labels",
-    "not_shown": "Mean accuracy cannot be told from that of shuffled labels",
+    "leak": "The score is significantly above the ceiling, so the label has leaked into the features",
+    "decodable": "The label is decodable, with a mean score above that of shuffled labels",
+    "not_shown": "The mean score cannot be told from that of shuffled labels",
     "unused": "The label is decodable, yet no network's answers are seen to depend on it",
-    "silent": "Some blocks have no active unit on most trials of a class. There, accuracy reflects "
+    "silent": "Some blocks have no active unit on most trials of a class. There, the score reflects "
     "which trials were silent, and another signal may still hold the label and drive the answer",
     "saturated": "Some blocks saturate, with nearly every unit fully active",
-    "seen": "Most evaluation patterns also occur among the fit trials, so accuracy shows that a few "
+    "seen": "Most evaluation patterns also occur among the fit trials, so the score shows that a few "
     "fixed trajectories differ, not that a memory withstands noise",
     "shared_wiring": "All blocks share one wiring, so they are repeats of one network and the "
     "interval says nothing of others",
@@ -58,7 +58,7 @@ def find(groups: Sequence[Blocks]) -> list[Finding]:
     """The findings for each target's blocks at each point, the gravest kind first."""
     best_nulls: dict[str, FloatArray] = {}
     for blocks in groups:
-        null = sum(block.null_accuracies for block in blocks) / np.float64(len(blocks))
+        null = sum(block.null_scores for block in blocks) / np.float64(len(blocks))
         best_nulls[blocks[0].target_id] = np.maximum(null, best_nulls.get(blocks[0].target_id, 0))
     found = [
         Finding(kind, blocks[0].target_id, blocks[0].point, evidence, blocks[0].signal)
@@ -118,33 +118,39 @@ def joined(names: Sequence[str]) -> str:
 
 def _examine(blocks: Blocks, best_null: FloatArray, leak_level: float) -> Iterator[tuple[str, str]]:
     """`best_null` is each round's mean accuracy over blocks, at the point where that is highest."""
-    from scipy.special import bdtrc
-
     trials = sum(len(block.evaluation_trial_ids) for block in blocks)
-    accuracy, ceiling = column(blocks, "accuracy").mean(), column(blocks, "ceiling_accuracy").mean()
-    # Without a leak no trial is right more often than the ceiling, whatever its block's network.
-    if accuracy > ceiling and bdtrc(round(accuracy * trials) - 1, trials, ceiling) < leak_level:
-        yield "leak", f"{accuracy:.3f} against {ceiling:.3f}"
+    score, ceiling = column(blocks, "score").mean(), column(blocks, "ceiling").mean()
+    if score > ceiling and _luck(score, ceiling, trials, bool(blocks[0].classes)) < leak_level:
+        yield "leak", f"{score:.3f} against {ceiling:.3f}"
     if blocks[0].control_policy:
         return
     if (1 + len(best_null)) * LEVEL >= 1:  # or no p could reach the level
-        p_value = permutation_p(accuracy, best_null)
+        p_value = permutation_p(score, best_null)
         yield (
             "decodable" if p_value <= LEVEL else "not_shown",
-            f"{accuracy:.3f}, p = {cell(p_value)}",
+            f"{score:.3f}, p = {cell(p_value)}",
         )
         if p_value <= LEVEL and _answers_ignore_label(blocks):
-            yield "unused", f"{accuracy:.3f} against {column(blocks, 'native_accuracy').mean():.3f}"
+            yield "unused", f"{score:.3f} against {column(blocks, 'native_score').mean():.3f}"
     for kind in ("silent", "saturated"):
         shares = column(blocks, f"{kind}_fractions") > 0.5
         if shares.any() and blocks[0].signal == ACTIVITY:
             yield kind, _by_class(shares, blocks[0].classes)
     if (seen := column(blocks, "seen_fraction").mean()) > 0.5:
         yield "seen", f"{seen:.0%}"
-    wider = column(blocks, "wider_grid_accuracy").mean()
+    wider = column(blocks, "wider_grid_score").mean()
     # Two standard errors of an accuracy at chance, since another penalty also gains by luck.
-    if wider - accuracy > max(LEAST_GAIN, 1 / math.sqrt(trials)):
-        yield "penalty_edge", f"{wider:.3f} against {accuracy:.3f}"
+    if wider - score > max(LEAST_GAIN, 1 / math.sqrt(trials)):
+        yield "penalty_edge", f"{wider:.3f} against {score:.3f}"
+
+
+def _luck(score: float, ceiling: float, trials: int, are_classes: bool) -> float:
+    """Without a leak no trial does better than the ceiling on average, whatever its block's network."""
+    from scipy.special import bdtrc
+
+    if are_classes:
+        return float(bdtrc(round(score * trials) - 1, trials, ceiling))
+    return math.exp(-trials * (score - ceiling) ** 2 / 4)  # as if a trial's variance were 2
 
 
 def _examine_wiring(blocks: Blocks) -> Iterator[tuple[str, str]]:
@@ -168,6 +174,8 @@ def _answers_ignore_label(blocks: Blocks) -> bool:
 
 def _by_class(flags: BoolArray, classes: Sequence[object]) -> str:
     """`flags` is (blocks, classes)."""
+    if not classes:
+        return f"{flags.sum()} of {len(flags)} blocks"
     several = flags.sum(axis=1) > 1
     counts = {"both classes" if len(classes) == 2 else "several classes": several.sum()}
     counts |= {f"only label {c}": (flags[:, k] & ~several).sum() for k, c in enumerate(classes)}

@@ -19,7 +19,7 @@ BEYOND_GRID = np.array([1e2, 1e4])  # factors by which a wider grid passes each 
 
 
 class Scored(NamedTuple):
-    """Counts are of correct evaluation trials."""
+    """Shuffles' scores are `Split.totals`."""
 
     fitted: Fitted
     ledger: Ledger
@@ -29,7 +29,11 @@ class Scored(NamedTuple):
 
 def draw_rounds(split: Split, block_id: int, spec: DecoderSpec, at_once: int) -> Rounds:
     """Shuffles within each split: independent between blocks, and shared by a block's points."""
-    [codes], classes = split.labels.coded, len(split.labels.classes)
+    # Quantities and angles are looked up by their shuffled positions, which take less room.
+    coded, classes = split.labels.coded, len(split.classes)
+    codes = (
+        coded[0] if classes else np.arange(coded.shape[1], dtype=np.min_scalar_type(coded.shape[1]))
+    )
     strata = np.empty(len(codes), dtype=np.int64)
     for number, rows in enumerate(split.parts):
         strata[rows] = number
@@ -39,7 +43,9 @@ def draw_rounds(split: Split, block_id: int, spec: DecoderSpec, at_once: int) ->
         chunk = stored[start : start + at_once, 0]
         chunk[:] = Rounds.compact(shuffled_within(strata, codes, len(chunk), rngs), classes)
     folds = [((split.fit, split.evaluation), np.arange(len(stored)))]
-    return Rounds(stored, np.arange(len(codes)), strata >= 0, folds)
+    return Rounds(
+        stored, np.arange(len(codes)), strata >= 0, folds, values=None if classes else coded
+    )
 
 
 def fit_point(
@@ -54,13 +60,15 @@ def fit_and_keep_ridge(
     decoder = ValidatedRidge(features, split.labels, split.validation, spec.lambdas, at_once)
     fold = split.fit, split.evaluation
     ledger, [(ridge, penalty, validated)], shuffled = cross_validate(
-        decoder, [fold], [rounds], scoring="accuracy", control=True
+        decoder, [fold], [rounds], scoring=split.metric, control=True
     )
     targets = split.labels.targets(split.labels.coded[:, split.fit])
     weights: Any = ridge.weights(targets, penalty).T
     intercept: Any = targets.mean(axis=1)
-    if len(targets) == 1:  # users are given the one score that speaks for the first class
-        weights, intercept = 0 - weights[:, 0], 0 - intercept.item()
+    if len(targets) == 1:
+        weights, intercept = weights[:, 0].copy(), intercept.item()
+    if len(split.classes) == 2:  # users are given the one score that speaks for the first class
+        weights, intercept = 0 - weights, 0 - intercept
     fitted = Fitted(
         weights=weights,
         intercept=intercept,
@@ -70,14 +78,13 @@ def fit_and_keep_ridge(
         validation_accuracies=validated,
         predictions=ledger.prediction,
     )
-    trials = spec.evaluation_trials
-    null, control = (shuffled.T * trials).round().astype(np.min_scalar_type(trials), order="C")
+    null, control = split.totals(shuffled.T)
     return Scored(fitted, ledger, control, null), ridge
 
 
-def wider_grid_accuracy(features: Features, split: Split, spec: DecoderSpec, ridge: Ridge) -> float:
-    """The accuracy had there been further penalties to choose from, beyond both ends."""
+def wider_grid_score(features: Features, split: Split, spec: DecoderSpec, ridge: Ridge) -> float:
+    """The score had there been further penalties to choose from, beyond both ends."""
     lambdas = [*min(spec.lambdas) / BEYOND_GRID, *spec.lambdas, *max(spec.lambdas) * BEYOND_GRID]
     decoder = ValidatedRidge(features, split.labels, split.validation, lambdas)
     answers, *_ = decoder.predictor_from(ridge, split.fit)(split.labels.coded[None])
-    return float(np.mean(answers == split.labels.coded[:, split.evaluation]))
+    return float(split.score(answers[0]))

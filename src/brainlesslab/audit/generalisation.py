@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.analysis.decoding.metrics import Predictions
 from brainlesslab.analysis.decoding.ridge import COLUMNS, SLAB_VALUES, Scaler, product
-from brainlesslab.analysis.decoding.validated import ACCURACY
 from brainlesslab.audit.observed import Split
 from brainlesslab.audit.results import Fitted
 
@@ -25,7 +23,7 @@ class TickDecoder(NamedTuple):
 
     @classmethod
     def of(cls, fitted: Fitted, features: Array, split: Split) -> "TickDecoder":
-        sign = -1 if split.labels.outputs == 1 else 1  # see `Fitted`
+        sign = -1 if len(split.classes) == 2 else 1  # see `Fitted`
         scalers = [
             Scaler.fit(features[split.fit, start : start + COLUMNS].astype(float))
             for start in range(0, features.shape[1], COLUMNS)
@@ -49,8 +47,8 @@ class TickDecoder(NamedTuple):
 
 
 @np.errstate(over="ignore", divide="ignore", invalid="ignore")
-def count_correct(decoders: list[TickDecoder], tested: Iterator[Array], split: Split) -> Array:
-    """(decoders, ticks): the evaluation trials that each decoder, with its own scaler, gets right.
+def cross_scores(decoders: list[TickDecoder], tested: Iterator[Array], split: Split) -> Array:
+    """(decoders, ticks): what each decoder, with its own scaler, scores there, as `Split.totals`.
 
     With each scaler folded into its weights, one product tests all the decoders at a tick. That
     overflows where activity has all but vanished, and cancels where it varies only in its last
@@ -72,7 +70,6 @@ def count_correct(decoders: list[TickDecoder], tested: Iterator[Array], split: S
             for start in range(0, len(features), step):
                 trials = slice(start, start + step)
                 scores[k, :, trials] = decoders[k].scores(features[trials])
-        found = Predictions(labels, labels.coded[:, split.evaluation], labels.answers(scores))
-        return np.asarray(ACCURACY.sums(found)[0][:, 0])
+        return split.totals(split.score(labels.answers(scores)))
 
     return np.column_stack([at_tick(features) for features in tested])

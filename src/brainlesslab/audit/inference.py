@@ -9,6 +9,7 @@ from brainlesslab._core.types import FloatArray
 from brainlesslab.analysis.stats.intervals import (
     LEVEL,
     BlockScores,
+    bounds_of,
     smallest_sign_flip_p,
 )
 from brainlesslab.analysis.stats.permutation import holm
@@ -22,38 +23,41 @@ def column(blocks: Blocks, name: str) -> FloatArray:
     return np.array([getattr(block, name) for block in blocks], dtype=float)
 
 
-def accuracies(values: FloatArray, seen: FloatArray, classes: int, policy: bool) -> BlockScores:
+def block_scores(values: FloatArray, seen: FloatArray, classes: int, policy: bool) -> BlockScores:
     """Of each block, with its share of evaluation trials that were `seen` in the fit."""
-    return BlockScores(values, nothing=1 / classes, repeated=seen.mean(), wired=not policy)
+    bounds, nothing = ((0.0, 1.0), 1 / classes) if classes else (bounds_of(values, (-1, 1)), 0)
+    return BlockScores(values, bounds, nothing, repeated=seen.mean(), wired=not policy)
 
 
-def _accuracies(blocks: Blocks) -> BlockScores:
-    values, seen = column(blocks, "accuracy"), column(blocks, "seen_fraction")
-    return accuracies(values, seen, len(blocks[0].classes), blocks[0].control_policy)
+def _scores(blocks: Blocks) -> BlockScores:
+    values, seen = column(blocks, "score"), column(blocks, "seen_fraction")
+    return block_scores(values, seen, len(blocks[0].classes), blocks[0].control_policy)
 
 
 def significant_blocks(blocks: Blocks) -> int | None:
-    if not len(blocks[0].null_correct):
+    if not len(blocks[0].null_totals):
         return None
     return int((column(blocks, "corrected_p_value") <= LEVEL).sum())
 
 
-def summary_row(blocks: Blocks) -> dict[str, Any]:
-    accuracies = column(blocks, "accuracy")
-    low, high = _accuracies(blocks).interval()
+def summary_row(blocks: Blocks, measure: str = "score") -> dict[str, Any]:
+    scores, metric = column(blocks, "score"), blocks[0].metric
+    low, high = _scores(blocks).interval()
     return {
         "target_id": blocks[0].target_id,
         "point": blocks[0].point,
         "signal": blocks[0].signal,
         "blocks": len(blocks),
-        "accuracy": accuracies.mean(),
+        "accuracy": column(blocks, "accuracy").mean(),
+        "metric": metric,
+        "score": scores.mean(),
         "low": low,
         "high": high,
-        "lowest": accuracies.min(),
-        "highest": accuracies.max(),
-        "chance": column(blocks, "constant_accuracy").mean(),
-        "ceiling": column(blocks, "ceiling_accuracy").mean(),
-        "native_accuracy": column(blocks, "native_accuracy").mean(),
+        "lowest": scores.min(),
+        "highest": scores.max(),
+        "chance": column(blocks, "chance").mean(),
+        "ceiling": column(blocks, "ceiling").mean(),
+        f"native_{measure}": column(blocks, "native_score").mean(),
         "distinct_patterns": round(column(blocks, "distinct_patterns").mean()),
         "seen_fraction": column(blocks, "seen_fraction").mean(),
         "significant_blocks": significant_blocks(blocks),
@@ -65,7 +69,7 @@ def contrast_rows(pairs: Sequence[tuple[Blocks, Blocks]]) -> list[dict[str, Any]
     rows = [
         {"target_id": target[0].target_id, "reference_id": reference[0].target_id}
         | {"point": target[0].point, "signal": target[0].signal}
-        | _accuracies(target).contrast(_accuracies(reference))
+        | _scores(target).contrast(_scores(reference))
         for target, reference in pairs
     ]
 

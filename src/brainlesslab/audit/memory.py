@@ -40,7 +40,7 @@ def allowance(
     checks.whole("memory_budget_bytes", budget, 1)
     fit, trials = spec.fit_trials, sum(spec.sizes)
     rank, penalties = min(fit, features), len(spec.lambdas)
-    outputs, stored = (1, trials // 8) if classes == 2 else (classes, trials * (1 + classes // 256))
+    outputs, stored = (1, trials // 8) if classes == 2 else (classes, trials * 2)
     labels = (1 + spec.permutations) * (stored + 160)  # and the tallies of each round
     held = (
         extra_bytes + labels + 8 * (16 * trials + 8 * features * outputs + rank * penalties) + 2**16

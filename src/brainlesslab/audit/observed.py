@@ -1,8 +1,8 @@
 """A block as the decoder sees it, and the checks that come before any fit."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any, cast
+from functools import cache, partial
+from typing import Any
 
 import attrs
 import numpy as np
@@ -10,8 +10,9 @@ import numpy as np
 from brainlesslab._core.duplicate_rows import distinct_rows
 from brainlesslab._core.on_demand import OnDemand
 from brainlesslab._core.types import Array, FloatArray, IntArray
-from brainlesslab.analysis.decoding.labels import Classes, coded_labels
+from brainlesslab.analysis.decoding.labels import Labels, coded_labels
 from brainlesslab.analysis.decoding.ridge import Features
+from brainlesslab.analysis.decoding.validated import SCORING, audit_score
 from brainlesslab.analysis.stats.permutation import shuffles
 from brainlesslab.errors import DataError, SpecError, listed
 from brainlesslab.nodes.base import ACTIVITY
@@ -47,6 +48,8 @@ class Observed:
     features: Callable[[], Iterator[Features]]  # for each point and signal, read in its turn
     ceilings: Mapping[str, FloatArray]  # by point; NaN where unknown
     control_policy: bool = False
+    kind: str = "classes"
+    is_scored: bool = True  # whether native scores and ceilings are in the metric of that kind
 
 
 @attrs.frozen(eq=False)
@@ -56,17 +59,36 @@ class Split:
     fit: IntArray
     validation: IntArray
     evaluation: IntArray
-    labels: Classes
+    labels: Labels
 
     @property
     def parts(self) -> tuple[IntArray, IntArray, IntArray]:
         return self.fit, self.validation, self.evaluation
 
     @property
-    def constant_accuracy(self) -> float:
-        """Of always answering the fit trials' commonest class, the first on a tie."""
-        [codes] = self.labels.coded
-        return float(np.mean(codes[self.evaluation] == np.bincount(codes[self.fit]).argmax()))
+    def metric(self) -> str:
+        return SCORING[self.labels.kind]
+
+    @property
+    def classes(self) -> tuple[Any, ...]:
+        return () if self.labels.classes is None else tuple(self.labels.classes.tolist())
+
+    def score(self, answers: Array) -> FloatArray:
+        """Of coded answers, (..., outputs, evaluation trials)."""
+        return audit_score(self.labels, self.fit, self.evaluation, answers)
+
+    def totals(self, scores: FloatArray) -> Array:
+        """Scores times the evaluation trials, which for classes take a quarter of the room."""
+        trials = len(self.evaluation)
+        if not self.classes:
+            return np.multiply(scores, trials, order="C")
+        return (scores * trials).round().astype(np.min_scalar_type(trials), order="C")
+
+    @property
+    def chance(self) -> float:
+        """Of always answering as the fit trials do on average. The first class wins a tie."""
+        mean = self.labels.targets(self.labels.coded[:, self.fit]).mean(axis=1, keepdims=True)
+        return float(self.score(self.labels.answers(mean.repeat(len(self.evaluation), axis=1))))
 
 
 def check_scope(scope: str, where: str) -> None:
@@ -84,25 +106,50 @@ def split_rows(block_id: int, spec: DecoderSpec) -> list[IntArray]:
 
 
 def split_block(labels: Array, target_id: str, block_id: int, spec: DecoderSpec) -> Split:
-    where, name = place(target_id, block_id), spec.label or "label"
-    coded, parts = cast(Classes, coded_labels(labels, "classes")), split_rows(block_id, spec)
+    """`spec.kind` is the labels' kind, and None stands for classes."""
+    where, name, kind = place(target_id, block_id), spec.label or "label", spec.kind or "classes"
+    if kind != "classes" and (labels.dtype.kind not in "biuf" or not np.isfinite(labels).all()):
+        raise DataError(f"the {name} of {where} must be finite numbers to be decoded as {kind}.")
+    coded, parts = coded_labels(labels, kind), split_rows(block_id, spec)
     for split, rows in zip(SPLITS, parts, strict=True):
         present = np.unique(labels[rows])
-        if len(present) < max(2, len(coded.classes)) or (present != present).any():
+        if len(np.unique(labels)) == 1 or (coded.classes is None and len(present) == 1):
             raise DataError(
-                f"the {split} trials of {where} have only {name} {listed(present)}, but each split "
+                f"the {split} trials of {where} all have the {name} {present[0]}, but a label needs "
+                "at least two classes or values. Decode one that varies."
+            )
+        if coded.classes is not None and len(absent := np.setdiff1d(coded.classes, present)):
+            raise DataError(
+                f"the {split} trials of {where} have no {name} {listed(absent)}, but each split "
                 f"needs at least two classes, and all that the block has ({listed(coded.classes)}). "
-                "Use larger splits, or a label with a few common values. For a quantity, use "
-                "analysis.cross_decode."
+                'Use larger splits, or for a quantity pass kind="continuous".'
             )
     return Split(parts[0], parts[1], parts[2], coded)
 
 
+def room_in_classes(split: Split) -> int:
+    """For the memory budget, in which a quantity or an angle counts as four."""
+    return len(split.classes) or 4
+
+
+def with_kind(result: Result, spec: DecoderSpec, target_id: str) -> DecoderSpec:
+    """`spec` with the kind of its label in this target, which the first block settles for all."""
+    labels = result.block(0, target_id).labels(spec.label)
+    return attrs.evolve(
+        spec, kind=spec.kind or result.target(target_id).kind_of(spec.label, labels)
+    )
+
+
 def class_count(result: Result, spec: DecoderSpec, target_ids: Sequence[str]) -> int:
-    """The most classes that a target's first block has."""
+    """The most room, in classes, that a target's first block takes."""
     firsts = {result.plan.targets[name].composition.task: name for name in target_ids}.values()
-    splits = (split_block(result.block(0, n).labels(spec.label), n, 0, spec) for n in firsts)
-    return max(len(split.labels.classes) for split in splits)
+    splits = (
+        split_block(
+            result.block(0, name).labels(spec.label), name, 0, with_kind(result, spec, name)
+        )
+        for name in firsts
+    )
+    return max(map(room_in_classes, splits))
 
 
 def settings_for(result: Result, spec: DecoderSpec, target_ids: Sequence[str]) -> DecoderSpec:
@@ -133,6 +180,10 @@ def from_result(result: Result, spec: DecoderSpec, replay_budget: int) -> Sequen
     target_ids, blocks = spec.among(result.plan.targets), result.plan.evaluation.blocks
     is_all_kept = result.recording != "summary" and not adds_to_points(spec)
 
+    @cache
+    def kind(target_id: str) -> str:
+        return str(with_kind(result, spec, target_id).kind)
+
     def observed(index: int) -> Observed:
         target = result.target(target_ids[index // blocks])
         replay = attrs.evolve(result.replay(index % blocks, target.id), budget=replay_budget)
@@ -151,6 +202,8 @@ def from_result(result: Result, spec: DecoderSpec, replay_budget: int) -> Sequen
             features,
             {str(point): _ceiling(replay, point) for point in spec.points},
             not result.plan.targets[target.id].has_network,
+            kind(target.id),
+            kind(target.id) == target.label_kind,
         )
 
     return OnDemand(len(target_ids) * blocks, observed)

@@ -12,9 +12,15 @@ from brainlesslab._core.scheduler import IN_FLIGHT, Workers, thread_count
 from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.audit.fit import draw_rounds, fit_point
-from brainlesslab.audit.generalisation import TickDecoder, count_correct
+from brainlesslab.audit.generalisation import TickDecoder, cross_scores
 from brainlesslab.audit.memory import allowance, input_bytes, replays
-from brainlesslab.audit.observed import ceilings_by_trial, class_count, settings_for, split_block
+from brainlesslab.audit.observed import (
+    ceilings_by_trial,
+    class_count,
+    settings_for,
+    split_block,
+    with_kind,
+)
 from brainlesslab.audit.patterns import patterns
 from brainlesslab.audit.tick_states import TickStates, origins
 from brainlesslab.audit.time_course import TimeCourse
@@ -33,9 +39,9 @@ MAX_GENERALISATION_BYTES = 2**31
 
 
 class BlockCourse(NamedTuple):
-    accuracy: FloatArray
+    score: FloatArray
     p_values: FloatArray
-    generalisation: Array  # counts of correct evaluation trials
+    generalisation: Array  # as `Split.totals`
     seen_fraction: FloatArray
     chance: float
 
@@ -66,7 +72,7 @@ def decode_over_time(
     generalise : bool or "mean"
         Test each tick's decoder at every other tick: for each block, or keeping only their mean.
     threads, executor, in_flight, memory_budget_bytes, progress, **settings
-        As for `decode`: label, lambdas, permutations, the splits and the seeds.
+        As for `decode`: label, kind, lambdas, permutations, the splits and the seeds.
 
     Returns
     -------
@@ -98,6 +104,9 @@ def decode_over_time(
     budget = checks.whole("memory_budget_bytes", memory_budget_bytes, 1)
     buffer = min(MOST_BUFFER_BYTES, budget // 16)
     classes, reading = class_count(result, spec, [target.id]), input_bytes(result, spec)
+    own, first = with_kind(result, spec, target.id), result.block(0, target.id)
+    split = split_block(first.labels(spec.label), target.id, 0, own)
+    is_scored = spec.decodes_answer and own.kind == target.label_kind
     one_tick = attrs.evolve(spec, points=(Window(START, 0, 1),), targets=(target.id,))
     needs = replays(result.plan, one_tick, result.recording, len(ticks))
     threads = needs.threads(thread_count(threads), result.memory_budget_bytes)
@@ -108,16 +117,16 @@ def decode_over_time(
         ticks=ticks,
         align=align,
         generalise=matrices > 0,
-        spec=spec,
+        spec=own,
         at_once=allowed.rounds_at_once,
         buffer=buffer,
     )
     jobs = (attrs.evolve(result.replay(k, target.id), budget=share) for k in range(count))
     courses = Workers(allowed.threads, executor, in_flight).map(work, jobs)
-    accuracy, p_values, seen = np.empty((3, count, len(ticks)))
+    score, p_values, seen = np.empty((3, count, len(ticks)))
     chance, generalisation = np.empty(count), np.zeros((matrices, len(ticks), len(ticks)))
     for k, course in enumerate(tracked(courses, count, "Decoding ticks", progress)):
-        accuracy[k], p_values[k], correct, seen[k], chance[k] = course
+        score[k], p_values[k], correct, seen[k], chance[k] = course
         if matrices:
             generalisation[k % matrices] += correct
     generalisation /= spec.evaluation_trials * (count if matrices == 1 else 1)
@@ -126,13 +135,14 @@ def decode_over_time(
         spec,
         align,
         ticks,
-        accuracy,
+        score,
         p_values,
         generalisation if matrices else None,
         seen,
         float(chance.mean()),
-        _ceiling(result, target.id, ticks, align, spec),
-        classes,
+        _ceiling(result, target.id, ticks, align) if is_scored else np.full(len(ticks), np.nan),
+        split.metric,
+        len(split.classes),
         not result.plan.targets[target.id].has_network,
     )
 
@@ -142,11 +152,7 @@ def _extent(block: BlockRecording, align: str) -> tuple[int, int]:
     return -own.min(), (block.columns["response_end"] - own).min()
 
 
-def _ceiling(
-    result: Result, target_id: str, ticks: IntArray, align: str, spec: DecoderSpec
-) -> FloatArray:
-    if not spec.decodes_answer:
-        return np.full(len(ticks), np.nan)
+def _ceiling(result: Result, target_id: str, ticks: IntArray, align: str) -> FloatArray:
     replay = result.replay(0, target_id)
     elapsed = origins(replay.recorded, align) + ticks[:, None] + 1
     return np.asarray(ceilings_by_trial(replay.block, elapsed).mean(axis=1).round(12))
@@ -164,15 +170,13 @@ def _block_course(
     block, states = replay.recorded, TickStates(replay, spec.signals[0], ticks, align, buffer)
     split = split_block(block.labels(spec.label), block.target_id, block.block_id, spec)
     rounds = draw_rounds(split, block.block_id, spec, at_once)
-    accuracy, seen = np.empty((2, len(ticks)))
-    best_null = np.zeros(spec.permutations)
-    generalisation = np.empty(
-        (len(ticks) * generalise,) * 2, np.min_scalar_type(spec.evaluation_trials)
-    )
+    score, seen = np.empty((2, len(ticks)))
+    best_null = np.full(spec.permutations, -np.inf)
+    generalisation = np.empty((len(ticks) * generalise,) * 2, split.totals(np.zeros(0)).dtype)
     waiting: list[TickDecoder] = []  # decoders that are yet to be tested at every tick
     for index, features in enumerate(states.of()):
         fitted, ledger, _, null = fit_point(features, split, rounds, spec, at_once)
-        accuracy[index] = ledger.score("accuracy")
+        score[index] = ledger.score(split.metric)
         np.maximum(best_null, null / spec.evaluation_trials, out=best_null)
         seen[index] = patterns(features).seen_fraction(split)
         if generalise:
@@ -185,11 +189,11 @@ def _block_course(
         )
         if waiting and (held >= buffer or index == len(ticks) - 1):
             tested = states.of(split.evaluation)
-            generalisation[index + 1 - len(waiting) : index + 1] = count_correct(
+            generalisation[index + 1 - len(waiting) : index + 1] = cross_scores(
                 waiting, tested, split
             )
             waiting.clear()
     p_values = np.array(
-        [permutation_p(each, best_null) if spec.permutations else np.nan for each in accuracy]
+        [permutation_p(each, best_null) if spec.permutations else np.nan for each in score]
     )
-    return BlockCourse(accuracy, p_values, generalisation, seen, split.constant_accuracy)
+    return BlockCourse(score, p_values, generalisation, seen, split.chance)

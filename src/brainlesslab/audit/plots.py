@@ -55,8 +55,8 @@ def plot_summary(audit: Audit, point: Point | None, signal: str | None, ax: Axes
         rows.append(summary_row(blocks))
         subject = ", ".join([target_id] * shows_target + [read] * (len(signals) > 1))
         name = " at ".join(filter(None, [subject, None if point else str(at)]))
-        estimates[name] = estimate([block.accuracy for block in blocks], rows[-1])
-    names = {"chance": "chance", "ceiling": "ceiling", "native": "native_accuracy"}
+        estimates[name] = estimate([block.score for block in blocks], rows[-1])
+    names = {"chance": "chance", "ceiling": "ceiling", "native": "native_score"}
     references = {
         name: np.array([row[key] for row in rows], dtype=float) for name, key in names.items()
     }
@@ -84,7 +84,7 @@ def plot_curve(
         blocks = audit.blocks(name, point, read)
         rows[name] = summary_row(blocks)
         own = series.setdefault(read if styles or len(signals) > 1 else "", {})
-        own[name] = estimate([block.accuracy for block in blocks], rows[name])
+        own[name] = estimate([block.score for block in blocks], rows[name])
     ax = plot_along(plan, axis, series, rows, _measure(signals, point), ax, styles)
     ax.set_ylim(min(0.4, ax.get_ylim()[0]), 1.02)
     return ax
@@ -147,7 +147,7 @@ def plot_nulls(audit: Audit, target_id: str, ax: Axes | None) -> Axes:
         for line, block in enumerate(blocks, start=number * (shown + 2)):
             trials = len(block.evaluation_trial_ids)
             width = -(-trials // 128)  # whole trials per bin, or the bars would form a comb
-            bins = block.null_correct.astype(int) // width
+            bins = block.null_totals.astype(int) // width
             counts = np.bincount(bins - bins.min())
             edges = ((np.arange(len(counts) + 1) + bins.min()) * width - 0.5) / trials
             heights = np.concatenate([[0], counts.repeat(2), [0]]) / counts.max()
@@ -155,7 +155,7 @@ def plot_nulls(audit: Audit, target_id: str, ax: Axes | None) -> Axes:
             lines.append(line)
     ax.add_collection(LineCollection(outlines, color=GREY, facecolor="#CCCCCC", linewidth=0.5))
     ax.fill([], [], color="#CCCCCC", label="shuffled, a line per block")
-    observed = np.concatenate([column(blocks, "accuracy") for blocks in groups])
+    observed = np.concatenate([column(blocks, "score") for blocks in groups])
     ax.plot(observed, lines, "D", color=COLOURS[1], markersize=3, label="observed")
     ax.set_yticks([k * (shown + 2) + (shown - 1) / 2 for k in range(len(groups))], names)
     ax.set(
@@ -176,18 +176,18 @@ def plot_course(course: TimeCourse, ax: Axes | None) -> Axes:
     rows = {
         name: np.array(values, dtype=float) for name, values in course.tables()[0].columns.items()
     }
-    ax.plot(ticks, course.accuracy[:MOST_BLOCKS].T, color=COLOURS[5], linewidth=0.5, alpha=0.6)
+    ax.plot(ticks, course.score[:MOST_BLOCKS].T, color=COLOURS[5], linewidth=0.5, alpha=0.6)
     ax.fill_between(ticks, rows["low"], rows["high"], color=COLOURS[0], alpha=0.15, linewidth=0)
     ax.plot(
         ticks,
-        rows["accuracy"],
+        rows[course.metric],
         color=COLOURS[0],
         linewidth=2,
-        label="mean" + ", 95%" * (len(course.accuracy) > 1),
+        label="mean" + ", 95%" * (len(course.score) > 1),
     )
     scores.reference_lines(ax, ticks, rows["chance"], course.ceiling)
-    floor = min(0.4, course.accuracy.min() - 0.03)
-    if (most := 2 * rows["significant_blocks"] > len(course.accuracy)).any():
+    floor = min(0.4, course.score.min() - 0.03)
+    if (most := 2 * rows["significant_blocks"] > len(course.score)).any():
         marks = np.full(most.sum(), floor)
         ax.plot(
             ticks[most],

@@ -22,12 +22,17 @@ def _array() -> Any:
     return attrs.field(eq=attrs.cmp_using(eq=np.array_equal), hash=False, repr=False)
 
 
+def _for_classes(name: str) -> Any:
+    return property(lambda self: getattr(self, name) if self.metric == "accuracy" else None)
+
+
 @attrs.frozen(kw_only=True)
 class Fitted:
     """The decoder, whose scores are (x - centre) / scale @ weights + intercept.
 
     Of two classes it predicts the first where the score is at least -1e-9. With more, `weights` and
-    `intercept` have a column for each, and the highest score wins.
+    `intercept` have a column for each, and the highest score wins. A quantity is its one score,
+    and an angle's two scores are its cosine and sine.
     """
 
     weights: FloatArray = _array()
@@ -35,34 +40,35 @@ class Fitted:
     centre: FloatArray = _array()
     scale: FloatArray = _array()
     regularisation: float
-    validation_accuracies: FloatArray = _array()  # in the order of `lambdas`
+    validation_accuracies: FloatArray = _array()  # or other scores, in the order of `lambdas`
     predictions: Array = _array()  # labels, in the order of `evaluation_trial_ids`
 
 
 @attrs.frozen(kw_only=True)
 class DecoderResult:
-    """Accuracies are on the evaluation trials."""
+    """Scores are on the evaluation trials. The names that say accuracy are None but for classes."""
 
     target_id: str
     task: str
     block_id: int
     point: str
     signal: str = ACTIVITY
-    accuracy: float
-    balanced_accuracy: float
-    native_accuracy: float | None  # the controller's own answer; None for another variable
-    constant_accuracy: float  # always answering the fit trials' majority
-    ceiling_accuracy: float | None  # an ideal observer of the inputs so far
+    metric: str = "accuracy"  # or "r2", or "cosine": the mean cosine of the error
+    score: float
+    balanced_accuracy: float | None
+    native_score: float | None  # the controller's own answer; None for another variable
+    chance: float  # always answering the fit trials' commonest class, mean or mean direction
+    ceiling: float | None  # an ideal observer of the inputs so far
     corrected_p_value: float | None  # over the block's points, by the maximum statistic
     distinct_patterns: int
     seen_fraction: float  # evaluation trials whose exact features are among the fit trials
-    classes: tuple[Any, ...] = attrs.field(repr=False)
+    classes: tuple[Any, ...] = attrs.field(repr=False)  # none for a quantity or an angle
     silent_fractions: tuple[float, ...] = attrs.field(repr=False)  # of each class's trials
     saturated_fractions: tuple[float, ...] = attrs.field(repr=False)
     control_policy: bool = attrs.field(repr=False)
     # What findings need. An audit stored in version 1 has none of these.
     native_z: float | None = attrs.field(default=None, repr=False)  # how the answers follow labels
-    wider_grid_accuracy: float | None = attrs.field(default=None, repr=False)
+    wider_grid_score: float | None = attrs.field(default=None, repr=False)
     # These concern the target: whether its blocks share a wiring, and what development left in block 0.
     shared_wiring: bool | None = attrs.field(default=None, repr=False, eq=False)
     synapses_kept: float | None = attrs.field(default=None, repr=False, eq=False)
@@ -70,39 +76,37 @@ class DecoderResult:
     fit_trial_ids: IntArray = _array()
     validation_trial_ids: IntArray = _array()
     evaluation_trial_ids: IntArray = _array()
-    permutation_correct: Array = _array()  # counts, which take a quarter of the room of accuracies
-    null_correct: Array = _array()
+    permutation_totals: Array = _array()  # scores times trials: for classes, small whole numbers
+    null_totals: Array = _array()
     fitted: Fitted = attrs.field(repr=False)
 
+    accuracy = _for_classes("score")
+    native_accuracy = _for_classes("native_score")
+    constant_accuracy = _for_classes("chance")
+    ceiling_accuracy = _for_classes("ceiling")
+    permutation_accuracy = _for_classes("permutation_score")
+    permutation_accuracies = _for_classes("permutation_scores")
+    null_accuracies = _for_classes("null_scores")
+
     @property
-    def permutation_accuracies(self) -> FloatArray:
+    def permutation_scores(self) -> FloatArray:
         """The control: decoders fitted to shuffled labels, against the true evaluation labels."""
-        return self.permutation_correct / len(self.evaluation_trial_ids)
+        return self.permutation_totals / len(self.evaluation_trial_ids)
 
     @property
-    def permutation_accuracy(self) -> float:
-        return (
-            float(self.permutation_accuracies.mean()) if len(self.permutation_correct) else math.nan
-        )
+    def permutation_score(self) -> float:
+        return float(self.permutation_scores.mean()) if len(self.permutation_totals) else math.nan
 
     @property
-    def null_accuracies(self) -> FloatArray:
+    def null_scores(self) -> FloatArray:
         """The test: the same decoders, against evaluation labels that were shuffled too."""
-        return self.null_correct / len(self.evaluation_trial_ids)
+        return self.null_totals / len(self.evaluation_trial_ids)
 
     @property
     def p_value(self) -> float:
-        return (
-            permutation_p(self.accuracy, self.null_accuracies)
-            if len(self.null_correct)
-            else math.nan
-        )
+        return permutation_p(self.score, self.null_scores) if len(self.null_totals) else math.nan
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The null's histogram, with the observed accuracy marked."""
-        return plots.null_histogram(
-            self.null_accuracies,
-            self.accuracy,
-            f"accuracy {reading_name(self.point, self.signal)}",
-            ax,
-        )
+        """The null's histogram, with the observed score marked."""
+        measure = f"{self.metric} {reading_name(self.point, self.signal)}"
+        return plots.null_histogram(self.null_scores, self.score, measure, ax)

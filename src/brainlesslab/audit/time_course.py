@@ -5,9 +5,11 @@ import attrs
 from brainlesslab._core.types import Axes, FloatArray, IntArray
 from brainlesslab.analysis.stats.intervals import LEVEL
 from brainlesslab.audit import plots
-from brainlesslab.audit.inference import accuracies
+from brainlesslab.audit.inference import block_scores
 from brainlesslab.display.table import Table, Tabular, cell
 from brainlesslab.protocol.decoder_spec import DecoderSpec
+
+MEASURES = {"accuracy": "Accuracy", "r2": "R squared", "cosine": "Mean cosine"}
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -16,27 +18,32 @@ class TimeCourse(Tabular):
     settings: DecoderSpec
     align: str
     ticks: IntArray  # from the trial's start, or from the response's
-    accuracy: FloatArray  # (blocks, ticks)
+    score: FloatArray  # (blocks, ticks)
     p_values: FloatArray  # (blocks, ticks), family-wise over a block's ticks
     generalisation: FloatArray | None  # (blocks, train tick, test tick), or one mean
     seen_fraction: FloatArray  # (blocks, ticks)
     chance: float
     ceiling: FloatArray  # (ticks,); NaN where unknown
-    classes: int
+    metric: str  # "accuracy", "r2" or "cosine"
+    classes: int  # 0 for a quantity or an angle
     control_policy: bool
 
     @property
     def signal(self) -> str:
         return self.settings.signals[0]
 
+    @property
+    def accuracy(self) -> FloatArray | None:
+        return self.score if self.classes else None
+
     def tables(self) -> list[Table]:
         seen, rounds = self.seen_fraction.mean(axis=0), self.settings.permutations
-        by_tick = zip(self.accuracy.T, self.seen_fraction.T, strict=True)
-        scores = (accuracies(*own, self.classes, self.control_policy) for own in by_tick)
+        by_tick = zip(self.score.T, self.seen_fraction.T, strict=True)
+        scores = (block_scores(*own, self.classes, self.control_policy) for own in by_tick)
         low, high = zip(*(each.interval() for each in scores), strict=True)
         columns = {
             "tick": self.ticks,
-            "accuracy": self.accuracy.mean(axis=0),
+            self.metric: self.score.mean(axis=0),
             "low": low,
             "high": high,
             "chance": [self.chance] * len(self.ticks),
@@ -47,8 +54,8 @@ class TimeCourse(Tabular):
             else [None] * len(seen),
         }
         title = (
-            f"Accuracy of {self.target_id} from its {self.signal}, by tick from the {self.align}, "
-            "with 95% intervals"
+            f"{MEASURES[self.metric]} of {self.target_id} from its {self.signal}, by tick from "
+            f"the {self.align}, with 95% intervals"
         )
         note = (
             f"significant_blocks: p <= {LEVEL}, family-wise over ticks. With {rounds:,} shuffles the "

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
+from brainlesslab.analysis.decoding.labels import evident_kind
 from brainlesslab.audit.observed import Observed, adds_to_points, check_scope, in_turn, place
 from brainlesslab.errors import DataError, listed, unknown_name
 from brainlesslab.protocol.decoder_spec import DecoderSpec
@@ -103,8 +104,14 @@ def from_objects(
             _check_trials(own, spec)
             _check_events(own, observations, spec)
             observed.append(_observed(own, observations, spec))
-        classes = {tuple(np.unique(each.labels).tolist()) for each in observed[-len(blocks) :]}
-        if len(set().union(*classes)) > max(2, *map(len, classes)):
+        own_blocks = observed[-len(blocks) :]
+        kinds = {each.kind for each in own_blocks}
+        classes = {tuple(np.unique(each.labels).tolist()) for each in own_blocks}
+        if len(kinds) > 1:
+            raise DataError(
+                f'the labels of "{target_id}" could be classes or a quantity. Pass kind.'
+            )
+        if kinds == {"classes"} and len(set().union(*classes)) > max(2, *map(len, classes)):
             found = listed(sorted(classes, key=str))
             raise DataError(f'the blocks of "{target_id}" have different classes: {found}.')
     return observed, spec
@@ -147,7 +154,7 @@ def _check_trials(trials: Sequence[ProbeTrial], spec: DecoderSpec) -> None:
         check_scope(trial.construction_scope, where)
         if trial.reset != "full":
             raise DataError(f'{where} has reset "{trial.reset}", but decoding needs "full".')
-        if not _is_share(trial.native_score):
+        if spec.kind in (None, "classes") and not _is_share(trial.native_score):
             raise DataError(
                 f"{where} is incomplete: its native_score is {trial.native_score!r}, not 0 to 1."
             )
@@ -185,12 +192,6 @@ def _check_events(
             raise DataError(
                 f"{_where(trial)} has different labels at its points: {listed(labels)}."
             )
-        if spec.decodes_answer and own[0].label not in ProbeTask.classes:
-            raise DataError(
-                f"{_where(trial)} has the label {own[0].label!r}, but labels are 1 (left) and 2 "
-                "(right). For other classes, decode a task variable."
-            )
-        _check_same([trial, *own], "task", "an event belongs to its trial's task")
     events = [points[point] for points in observations for point in spec.point_names]
     for field in ("entity_id", "feature_ids"):
         _check_same(events, field, "a block's events must hold the same features in the same order")
@@ -218,7 +219,7 @@ def _observed(
 ) -> Observed:
     first, point = trials[0], spec.point_names[0]
     if spec.decodes_answer:
-        labels = [int(points[point].label) for points in observations]
+        labels = [points[point].label for points in observations]
     else:
         labels = [trial.variables[str(spec.label)] for trial in trials]
     return Observed(
@@ -238,4 +239,5 @@ def _observed(
             for p in spec.point_names
         },
         first.control_policy,
+        spec.kind or evident_kind(np.array(labels)),
     )

@@ -34,6 +34,7 @@ def decode(
     signals: Signals = None,
     targets: Annotated[list[str] | None, _option("Those to decode; all by default.", "A,B")] = None,
     label: Annotated[str | None, _option("A task variable, not the answer.", "NAME")] = None,
+    kind: Annotated[str | None, _option("The label's kind.", "classes|continuous|circular")] = None,
     fit_trials: Annotated[int | None, _option("Trials that fit the decoder.")] = None,
     validation_trials: Annotated[int | None, _option("Trials that choose its penalty.")] = None,
     evaluation_trials: Annotated[int | None, _option("Trials that score it.")] = None,
@@ -77,6 +78,7 @@ def decode(
     settings = _given(
         signals=split(signals),
         label=label,
+        kind=kind,
         fit_trials=fit_trials,
         validation_trials=validation_trials,
         evaluation_trials=evaluation_trials,

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import attrs
 
 from brainlesslab import checks
+from brainlesslab._core.types import KINDS
 from brainlesslab.analysis.stats.permutation import MAX_PERMUTATIONS
 from brainlesslab.checks import option, optional, several, whole
 from brainlesslab.errors import DataError, unknown_name
@@ -61,6 +62,7 @@ class DecoderSpec:
     label: str | None = option(
         None, "a task variable to decode, not the answer", optional, checks.text
     )
+    kind: str | None = option(None, "of that label, if not its own", optional, checks.choice, KINDS)
 
     @property
     def decodes_answer(self) -> bool:

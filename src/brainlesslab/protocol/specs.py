@@ -124,7 +124,9 @@ class CompositionSpec:
     task: TaskSpec = option(attrs.NOTHING, "the task", _spec, TaskSpec)
     count: int = option(200, "units in the network", whole, 1, 10**15)
     input_gain: float = option(1.0, "multiplies the stimulus", real, -(10**6), 10**6)
-    readout: TrainedReadout | None = option(None, "trained; by default two fixed pools", _readout)
+    readout: TrainedReadout | None = option(
+        None, "trained; for two classes, fixed pools by default", _readout
+    )
 
 
 @attrs.frozen
@@ -283,8 +285,10 @@ class Target:
 
     @property
     def readout(self) -> TrainedReadout | None:
-        """A control policy answers for itself."""
-        return self.composition.readout if self.has_network else None
+        """Trained by default where two pools could not answer. A control policy answers for itself."""
+        needed = getattr(self.composition.task.definition, "needs_training", False)
+        readout = self.composition.readout or (TrainedReadout() if needed else None)
+        return readout if self.has_network else None
 
     @property
     def verbs(self) -> list[Verb]:
@@ -306,7 +310,8 @@ class Target:
     @property
     def count(self) -> int:
         """Units that emit activity. A control policy has one per effector."""
-        return self.composition.count if self.has_network else 2
+        effectors: int = getattr(self.composition.task.definition, "effector_count", 2)
+        return self.composition.count if self.has_network else effectors
 
     @property
     def activity_type(self) -> np.dtype[Any]:

@@ -54,7 +54,7 @@ class ProbeEvent:
     feature_ids: Sequence[Hashable] = attrs.field(converter=_as_tuple, repr=False)
     point: str
     tick: int
-    label: int
+    label: float
     features: Array = attrs.field(
         converter=attrs.Converter(_own_copy, takes_self=True),  # type: ignore[call-overload, misc]
         eq=attrs.cmp_using(eq=np.array_equal),
@@ -131,7 +131,7 @@ class Events(View[ProbeEvent]):
             unit_ids(target.count),
             point,
             int(block.window(point)[1][trial]),
-            int(block.columns["label"][trial]),
+            block.columns["label"].item(trial),
             block.features(point)[trial],
         )
 

@@ -49,6 +49,7 @@ RESOLVED = (
     "closed_loop",
     "score_range",
     "point_names",
+    "kinds",
 )
 
 
@@ -214,9 +215,9 @@ def read_manifest(folder: Path) -> tuple[Manifest, Plan]:
         )
         checks.whole("the number of blocks", len(manifest.targets) * manifest.blocks, 1, MAX_BLOCKS)
         plan = manifest.rebuilt_plan()
-        counts = [target.count for target in plan.targets.values()]
+        pairs = zip(plan.targets.values(), manifest.targets, strict=True)
         if (
-            counts != [t.count for t in manifest.targets]
+            any(own.has_network and own.count != stored.count for own, stored in pairs)
             or document["record_id"] != manifest.record_id
         ):
             raise ValueError("it contradicts itself")

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from brainlesslab._core.types import FloatArray
-from brainlesslab.analysis.stats.intervals import BlockScores
+from brainlesslab.analysis.stats.intervals import BlockScores, bounds_of
 from brainlesslab.protocol.specs import Absent
 from brainlesslab.simulate.block_recording import BlockRecording
 from brainlesslab.simulate.resolve import ResolvedTarget
-from brainlesslab.tasks.probe.task import ProbeTask
+from brainlesslab.tasks.probe.scoring import constant_score
 
 
-def block_scores(blocks: Iterable[BlockRecording], task: Any) -> list[dict[str, float]]:
+def block_scores(blocks: Iterable[BlockRecording], task: Any, kind: str) -> list[dict[str, float]]:
     """Each block's means. Where chance was not measured, `task` knows it from all of their labels."""
-    rows, counts = [], Counter[int]()
+    rows, counts = [], Counter[float]()
     chances = getattr(task, "measure_chances", {})
     for block in blocks:
         columns = block.columns
@@ -27,13 +27,14 @@ def block_scores(blocks: Iterable[BlockRecording], task: Any) -> list[dict[str, 
             "silent_fraction": columns["activity"] == 0,
         }
         if "label" in columns:
-            counts.update(columns["label"].tolist())
+            counts.update(columns["label"].round(2).tolist())  # angles need no finer bins
         values |= {"tie_fraction": columns["tie"]} if counts else _measures(block, chances)
         values["repeated"] = columns.get("repeated", np.zeros(1))
         rows.append({name: _defined_mean(column) for name, column in values.items()})
     if not counts:
         return rows
-    chance = (ProbeTask if isinstance(task, Absent) else task).chance(counts)
+    is_absent = isinstance(task, Absent)
+    chance = constant_score(counts, kind, max(2, len(counts))) if is_absent else task.chance(counts)
     return [row | {"chance": chance} for row in rows]
 
 
@@ -58,7 +59,7 @@ def native_scores(
     values, repeated = (np.array([row[name] for row in blocks]) for name in ("score", "repeated"))
     return BlockScores(
         values,
-        target.score_range,
+        bounds_of(values, target.score_range),
         repeated=repeated.mean(),
         single_trials=not target.points,
         wired=wired,

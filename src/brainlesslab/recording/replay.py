@@ -19,14 +19,14 @@ from brainlesslab._core.types import Array, IntArray
 from brainlesslab.errors import BudgetError, DataError, RecordError, SpecError
 from brainlesslab.nodes import NODES, signals
 from brainlesslab.nodes.base import ACTIVITY, Network
-from brainlesslab.protocol.cost import block_cost, size, total_type
+from brainlesslab.protocol.cost import block_cost, size
 from brainlesslab.protocol.points import Point, ticks_of
 from brainlesslab.protocol.specs import Target
 from brainlesslab.protocol.verbs import VERBS
 from brainlesslab.simulate.block_plan import BlockPlan
 from brainlesslab.simulate.block_recording import BlockRecording, Means
 from brainlesslab.simulate.run_block import Work, run_block
-from brainlesslab.simulate.sampling import Reading
+from brainlesslab.simulate.sampling import Reading, totals_type
 from brainlesslab.tasks import TASKS
 
 TRIALS = 8
@@ -112,7 +112,7 @@ class Replay:
                 readings.append(Reading(*each, np.empty(*self._layout(each))))
             self._run("probe_events", readings)
             while readings:  # none is kept once it has been handed over
-                yield _means(readings.popleft())
+                yield Means(readings[0].values, readings.popleft().ticks)
 
     def trajectory(self, signal: str) -> Array:
         """(trials, horizon, features), zero after a trial's end."""
@@ -157,8 +157,7 @@ class Replay:
     def _layout(self, wanted: Wanted) -> tuple[tuple[int, int], np.dtype[Any]]:
         target, signal = self.block.target, wanted.signal
         if signal == ACTIVITY:
-            ticks = int(wanted.stop[0] - wanted.start[0])
-            return (self.recorded.trials, target.count), total_type(target, ticks)
+            return (self.recorded.trials, target.count), totals_type(target, *wanted[1:])
         if signal not in self._samples:
             self.block.signals([signal])
             if self._network is None:
@@ -192,11 +191,6 @@ class Replay:
                 "or verb has changed since. Restore that, or record the plan anew."
             )
         return again
-
-
-def _means(reading: Reading) -> Means:
-    is_sum = reading.signal == ACTIVITY
-    return Means(reading.values, int(reading.stop[0] - reading.start[0]) if is_sum else 1)
 
 
 def is_kept(recorded: BlockRecording, point: Point, signal: str) -> bool:

@@ -146,7 +146,7 @@ class Result(Tabular):
         return Dataset(
             features[:],
             labels,
-            kind="classes",
+            kind=target.kind_of(label, labels),
             episodes="independent",
             adjacency=planned.adjacency if by_unit else None,
             unit_types=planned.undeveloped().unit_types() if by_unit else None,
@@ -205,7 +205,11 @@ class Result(Tabular):
         """By target, each block's native score and health."""
         self.require_complete()
         return {
-            name: block_scores(self.blocks_of(name), target.composition.task.definition)
+            name: block_scores(
+                self.blocks_of(name),
+                target.composition.task.definition,
+                self.target(name).label_kind,
+            )
             for name, target in self.plan.targets.items()
         }
 

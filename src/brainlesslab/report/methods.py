@@ -223,7 +223,7 @@ def _decoding(audit: Audit) -> list[str]:
         f"{listed(map(spelt, spec.lambdas), 50)}) and {spec.evaluation_trials:,} for evaluation.",
         "Chance is the accuracy of always giving the fit trials' commonest label.",
     ]
-    if any(result.ceiling_accuracy is not None for result in audit):
+    if any(result.ceiling is not None for result in audit):
         sentences.append("The ceiling is what an ideal observer of the inputs so far can expect.")
     if spec.permutations:
         sentences.append(

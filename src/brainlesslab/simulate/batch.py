@@ -144,13 +144,13 @@ def routing_of(interventions: Sequence[Timed], gain: float = 1.0) -> Routing:
 
 
 class PolicyNetwork(Network):
-    """A control policy, as a network whose two units are the effectors."""
+    """A control policy, as a network whose units are the effectors."""
 
     noise_units = 1
 
-    def __init__(self, policy: Policy) -> None:
+    def __init__(self, policy: Policy, effectors: int = 2) -> None:
         self.policy = policy
-        self.readout = np.eye(2)
+        self.readout = np.eye(effectors)
 
     def start(self, trials: int) -> tuple[dict[str, Array], int]:
         """The policy's memory, and the number of trials."""

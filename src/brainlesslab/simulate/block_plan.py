@@ -23,8 +23,8 @@ from brainlesslab.simulate.compiled_loop import Agent
 from brainlesslab.simulate.noise import normals
 from brainlesslab.simulate.readout import Readout
 from brainlesslab.simulate.subject import NetworkSubject
-from brainlesslab.simulate.training import Training
-from brainlesslab.tasks.probe.task import Trials
+from brainlesslab.simulate.training import Training, training_labels
+from brainlesslab.tasks.probe.task import ProbeTask, Trials
 
 
 class Prepared(NamedTuple):
@@ -59,7 +59,8 @@ class BlockPlan:
     def network(self, trial_id: int = 0) -> Network:
         """The network that a trial starts from, after any development. It is read-only."""
         if not self.target.has_network:
-            return read_only(PolicyNetwork(self.target.task.policies()[self.target.controller]))
+            policy = self.target.task.policies()[self.target.controller]
+            return read_only(PolicyNetwork(policy, self.target.count))
         scope = self.evaluation.construction_scope
         key = (
             self.block_id * (scope != "evaluation"),
@@ -113,7 +114,7 @@ class BlockPlan:
             target.node.signals(target.count) if target.has_network else {},
             build,
             task.channel_names,
-            bool(task.point_names),
+            task.has_go,
             (self.evaluation.root_seed, Stream.UNITS, 0 if is_shared else self.block_id),
             ranking,
         )
@@ -129,6 +130,8 @@ class BlockPlan:
             raise SpecError(
                 'training trials need one network for the block, not the scope "trial".'
             )
+        if target.readout:
+            training_labels(cast(ProbeTask, target.task), self._training_cohort().trials.labels)
         cohort = self.cohort()
         for each, verb in zip(target.interventions, self.checked_verbs(), strict=True):
             if verb.needs_donor or str in map(type, (each.tick, each.until)):

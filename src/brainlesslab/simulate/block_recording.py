@@ -67,8 +67,7 @@ class BlockRecording:
     def averaged_ticks(self, point: str) -> int:
         if point not in self.totals:
             raise DataError(unknown_name("point", point, self.totals))
-        start, stop = self.window(point)
-        return int(stop[0] - start[0])
+        return summed_ticks(*self.window(point))
 
     def trace(self, name: str, trial: int, start: int, stop: int) -> Array:
         """`traces[name][trial, start:stop]`. A record reads only that much."""
@@ -79,6 +78,11 @@ class BlockRecording:
 
     def labels(self, label: str | None) -> Array:
         return labels_named(label, self.columns["label"], self.variables)
+
+
+def summed_ticks(start: Array, stop: Array) -> int:
+    """How many ticks a point's totals add up. Where trials differ in that, totals are means, and 1."""
+    return 1 if np.ptp(stop - start) else int(stop[0] - start[0])
 
 
 def labels_named(label: str | None, answers: Array, variables: Mapping[str, Array]) -> Array:

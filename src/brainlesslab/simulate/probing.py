@@ -7,11 +7,9 @@ import numpy as np
 
 from brainlesslab._core.duplicate_rows import first_duplicates
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.errors import SpecError
 from brainlesslab.simulate.block_plan import BlockPlan, Prepared
 from brainlesslab.simulate.block_recording import BlockRecording
 from brainlesslab.simulate.ceilings import ceilings
-from brainlesslab.simulate.readout import choices
 from brainlesslab.simulate.sampling import Reading, Sampler
 from brainlesslab.tasks.probe.task import ProbeTask
 from brainlesslab.tasks.probe.validation import checked_trials
@@ -22,19 +20,14 @@ class Probing:
         self.block, self.target, self.recording = block, block.target, recording
         self.task, self.cohort = cast(ProbeTask, block.target.task), block.cohort()
         self.variables, count = self.cohort.variables(), block.evaluation.trials_per_block
-        if len(self.task.classes) != 2 and not self.target.readout:
-            raise SpecError(
-                f"{self.task.kind} has {len(self.task.classes)} classes, but fixed pools and policies "
-                "have two effectors. Give the composition a TrainedReadout."
-            )
-        self.effectors = np.empty((count, len(self.task.classes)))
+        self.effectors = np.empty((count, self.task.effector_count))
         self.traces = {}
         if recording == "trajectory":
             shape = (count, self.task.horizon, self.target.count)
             self.traces["activity"] = np.zeros(shape, self.target.activity_type)
         self.sampler = Sampler(self.cohort, readings, self.traces.get("activity"))
-        _, start, stop, self.response = self.sampler.points[self.task.answer_point]
-        self.response_ticks = int(stop[0] - start[0])
+        self.response = self.sampler.totals[self.task.answer_point]
+        self.response_ticks = self.sampler.points[self.task.answer_point].ticks
 
     @staticmethod
     def outcomes(task: Any, uniforms: FloatArray, trial_ids: Array) -> list[Array]:
@@ -56,11 +49,11 @@ class Probing:
     def finish(self, columns: dict[str, Array]) -> BlockRecording:
         self.sampler.fill_in_copies(self.effectors)
         trials, response = self.cohort.trials, self.response
-        chosen, tie = choices(self.effectors)
+        answers, tie = self.task.answers(self.effectors)
         # Adding 0 makes -0.0 and 0.0 the same activity.
         repeated = first_duplicates(response + 0) != np.arange(len(response))
         columns |= {
-            "native_score": self.task.score(np.take(self.task.classes, chosen), trials.labels),
+            "native_score": self.task.score(answers, trials.labels),
             "activity": np.abs(response).mean(axis=1) / self.response_ticks,
             "label": trials.labels,
             "tie": tie,

@@ -5,8 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from brainlesslab._core.types import Array, BoolArray, FloatArray, IntArray
-from brainlesslab.tasks.base import TIE
+from brainlesslab._core.types import Array, FloatArray
 
 
 @attrs.frozen(eq=False)
@@ -33,10 +32,3 @@ class Readout:
         """(..., effectors). Not BLAS, whose rounding would depend on a trial's place in its batch."""
         centred = np.subtract(activity, self.centre, dtype=float)
         return np.asarray(np.einsum("...u,eu->...e", centred, self.weights) + self.offsets)
-
-
-def choices(effectors: FloatArray) -> tuple[IntArray, BoolArray]:
-    """The strongest of each trial's effectors, the first if several are, and whether several are."""
-    margin = TIE * np.abs(effectors).sum(axis=1, keepdims=True)
-    strongest = effectors.max(axis=1, keepdims=True) - effectors <= margin
-    return strongest.argmax(axis=1), strongest.sum(axis=1) > 1

@@ -1,12 +1,14 @@
 """Resolving a plan into blocks and a cost. Nothing is simulated or allocated."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
 from brainlesslab import checks
 from brainlesslab._core.on_demand import OnDemand
+from brainlesslab._core.types import Array
+from brainlesslab.analysis.decoding.labels import evident_kind
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError
 from brainlesslab.protocol.cost import (
@@ -48,6 +50,17 @@ class ResolvedTarget:
     node_signature: str
     interface_signature: str
     point_names: Sequence[str] | None = None  # unless they are the usual ones
+    kinds: Mapping[str, str] | None = attrs.field(default=None, hash=False)  # see `Task.kinds`
+
+    @property
+    def label_kind(self) -> str:
+        return (self.kinds or {}).get("label", "classes")
+
+    def kind_of(self, label: str | None, values: Array) -> str:
+        """Of the answer or a variable: as its task says, or else as its `values` show."""
+        if label in (None, "label"):
+            return self.label_kind
+        return (self.kinds or {}).get(str(label)) or evident_kind(values)
 
     @property
     def points(self) -> tuple[str, ...]:
@@ -164,4 +177,5 @@ def _resolved(target_id: str, target: Target) -> ResolvedTarget:
         digest(stored_form(controller))[:16],
         digest(stored_form(interface))[:16],
         None if task.point_names in ((), STANDARD_POINTS) else task.point_names,
+        dict(task.kinds) or None,
     )

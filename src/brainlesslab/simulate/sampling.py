@@ -10,8 +10,10 @@ from brainlesslab._core.duplicate_rows import distinct_rows
 from brainlesslab._core.types import Array, IntArray
 from brainlesslab.nodes.base import ACTIVITY, WIDTH, Network
 from brainlesslab.protocol.cost import span_ticks, total_type
+from brainlesslab.protocol.specs import Target
 from brainlesslab.protocol.verbs import Verb
 from brainlesslab.simulate.batch import Batch
+from brainlesslab.simulate.block_recording import summed_ticks
 from brainlesslab.simulate.cohort import Cohort
 from brainlesslab.tasks.probe.task import window
 
@@ -25,6 +27,15 @@ class Reading(NamedTuple):
     start: IntArray  # (trials,), and the same for trials with the same times
     stop: IntArray
     values: Array  # (trials, features), to be filled in
+
+    @property
+    def ticks(self) -> int:
+        """What the values are divided by to give the features."""
+        return summed_ticks(self.start, self.stop) if self.signal == ACTIVITY else 1
+
+
+def totals_type(target: Target, start: IntArray, stop: IntArray) -> np.dtype[Any]:
+    return np.dtype(float) if np.ptp(stop - start) else total_type(target, int(stop[0] - start[0]))
 
 
 def watch(batch: Batch, readings: Sequence[Reading], ids: Array) -> None:
@@ -52,10 +63,13 @@ class Sampler:
         self.points = {}
         for point in target.task.point_names:
             start, stop = window(times, point)
-            totals = np.empty((count, target.count), total_type(target, int(stop[0] - start[0])))
+            totals = np.empty((count, target.count), totals_type(target, start, stop))
             self.points[point] = Reading(ACTIVITY, start, stop, totals)
         self.totals = {point: reading.values for point, reading in self.points.items()}
         self.readings = [*self.points.values(), *further]
+        self._uneven = [
+            r for r in self.readings if r.signal == ACTIVITY and np.ptp(r.stop - r.start)
+        ]
 
     def groups(self, network: Network | None, verbs: Sequence[Verb]) -> list[Array]:
         """Trials with the same times. Without noise, identical trials are simulated only once."""
@@ -85,6 +99,8 @@ class Sampler:
                 if start < ticks.stop and stop > tick:
                     total = _summed(activity[:, max(start - tick, 0) : stop - tick], values.dtype)
                     values[ids] = total if start >= tick else values[ids] + total
+        for reading in self._uneven:
+            reading.values[ids] /= reading.stop[first] - reading.start[first]
 
     def fill_in_copies(self, *others: Array) -> None:
         """Give each trial that was not simulated the values of its source, in `others` too."""

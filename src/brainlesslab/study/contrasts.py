@@ -56,11 +56,17 @@ def audit_contrasts(plan: Plan, audit: Audit, against: str | None = None) -> lis
     decoded = Plan({name: plan.targets[name] for name in audit.target_ids}, plan.evaluation)
     against = against if against in decoded.targets else None
     usual = reference_of(decoded, against)
+    metrics = {each.target_id: each.metric for each in audit}
     by_reference: dict[str, list[str]] = {}
     for name in decoded.targets:
         # An intact target is its twins' reference, so it is not set against one of them in turn.
         reference = against or decoded.intact(name) or usual
-        if reference and reference != name and (against or decoded.intact(reference) != name):
+        if (
+            reference
+            and metrics[reference] == metrics[name]
+            and reference != name
+            and (against or decoded.intact(reference) != name)
+        ):
             by_reference.setdefault(reference, []).append(name)
     tables = [audit.contrast_table(*each) for each in by_reference.items()]
     if len(tables) < 2:
@@ -70,7 +76,7 @@ def audit_contrasts(plan: Plan, audit: Audit, against: str | None = None) -> lis
         attrs.evolve(
             first,
             columns={name: [row[name] for row in rows] for name in first.columns},
-            title="Differences in accuracy, with 95% intervals over paired blocks",
+            title=f"Differences in {audit.measure}, with 95% intervals over paired blocks",
             headings={**first.headings, "reference_id": "reference"},
         )
     ]

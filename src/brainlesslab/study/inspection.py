@@ -111,7 +111,7 @@ def _course_row(path: Path, record: Record) -> dict[str, Any]:
     course = read_course(path, record)
     settings = course_settings(course.settings)
     return {key: getattr(course, key) for key in ("target_id", "signal", "align")} | {
-        "blocks": len(course.accuracy),
+        "blocks": len(course.score),
         "generalised": course.generalisation is not None,
         "changed": _changed(settings, DEFAULT),
         "settings": settings,

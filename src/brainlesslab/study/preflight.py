@@ -8,12 +8,11 @@ import attrs
 from brainlesslab import checks
 from brainlesslab._core.kernels import require_compiler
 from brainlesslab.audit.memory import allowance, replays
-from brainlesslab.audit.observed import check_scope, place, split_block
+from brainlesslab.audit.observed import check_scope, place, room_in_classes, split_block
 from brainlesslab.errors import BudgetError, DataError
 from brainlesslab.protocol.cost import size
 from brainlesslab.protocol.decoder_spec import DEFAULT, DecoderSpec
 from brainlesslab.protocol.files import Protocol, read_protocol
-from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.points import Window, ticks_of
 from brainlesslab.simulate.block_plan import block_plan
 from brainlesslab.simulate.block_recording import labels_named
@@ -81,7 +80,7 @@ def _decodable(spec: DecoderSpec, protocol: Protocol, resolved: ResolvedPlan) ->
             resolved.plan.preceding_trials(target_id),
         )
         firsts.setdefault((target.composition.task, target.donors > 0, preceded > 0), target_id)
-    classes = max(_classes(resolved.plan, target_id, spec) for target_id in firsts.values())
+    classes = max(_classes(resolved, target_id, spec) for target_id in firsts.values())
     needs, budget = (
         replays(resolved.plan, spec, protocol.execution.recording),
         protocol.execution.memory_budget_bytes,
@@ -95,13 +94,16 @@ def _decodable(spec: DecoderSpec, protocol: Protocol, resolved: ResolvedPlan) ->
     return spec
 
 
-def _classes(plan: Plan, target_id: str, spec: DecoderSpec) -> int:
-    """How many the label has, once each block's splits are known to hold them all."""
-    is_fair_coin = spec.decodes_answer and plan.targets[target_id].task.kind in TASKS.built_in
+def _classes(resolved: ResolvedPlan, target_id: str, spec: DecoderSpec) -> int:
+    """The room that the label takes, once each block's splits are known to hold all its classes."""
+    plan, [target] = resolved.plan, (each for each in resolved.targets if each.id == target_id)
+    task = plan.targets[target_id].task
+    is_fair_coin = spec.decodes_answer and task.kind in TASKS.built_in and not task.needs_training
     is_sure = is_fair_coin and min(spec.sizes) >= SURE_OF_BOTH_CLASSES
     for block_id in range(1 if is_sure else plan.evaluation.blocks):
         cohort = block_plan(plan, target_id, block_id).cohort()
         variables = {} if spec.decodes_answer else cohort.variables()
         labels = labels_named(spec.label, cohort.trials.labels, variables)
+        spec = attrs.evolve(spec, kind=spec.kind or target.kind_of(spec.label, labels))
         split = split_block(labels, target_id, block_id, spec)
-    return len(split.labels.classes)
+    return room_in_classes(split)

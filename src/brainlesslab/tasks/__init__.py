@@ -7,6 +7,8 @@ from brainlesslab.tasks.closed_loop.reversal_adaptation import ReversalAdaptatio
 from brainlesslab.tasks.closed_loop.tracking import Tracking
 from brainlesslab.tasks.probe.context_integration import ContextIntegration
 from brainlesslab.tasks.probe.delayed_cue import DelayedCue
+from brainlesslab.tasks.probe.delayed_direction import DelayedDirection
+from brainlesslab.tasks.probe.delayed_match import DelayedMatch
 from brainlesslab.tasks.probe.delayed_xor import DelayedXor
 from brainlesslab.tasks.probe.evidence_accumulation import EvidenceAccumulation
 from brainlesslab.tasks.probe.recall_interference import RecallInterference
@@ -22,6 +24,8 @@ TASKS: Registry[Task] = Registry(
         EvidenceAccumulation,
         ContextIntegration,
         TemporalOrder,
+        DelayedDirection,
+        DelayedMatch,
         ReversalAdaptation,
         Tracking,
         Pong,

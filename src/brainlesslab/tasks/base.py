@@ -68,6 +68,21 @@ class Task(Component, ABC):
     channel_names: ClassVar[tuple[str, ...]]
     point_names: ClassVar[tuple[str, ...]] = ()  # where activity is read, to be decoded
     score_range: ClassVar[tuple[float, float]] = (0.0, 1.0)
+    has_go: ClassVar[bool] = False  # as its last channel
+
+    @property
+    def effector_count(self) -> int:
+        return 2
+
+    @property
+    def needs_training(self) -> bool:
+        """Whether two fixed pools could not give its answers."""
+        return False
+
+    @property
+    def kinds(self) -> Mapping[str, str]:
+        """The kind of "label" and of each variable, where that is not plain from its values."""
+        return {}
 
     @property
     @abstractmethod

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab._core.types import Array, FloatArray, IntArray
+from brainlesslab._core.types import KINDS, Array, FloatArray, IntArray
 from brainlesslab.analysis.data.alignment import in_order, leading_names, names_of, square_in_order
 from brainlesslab.analysis.data.columns import (
     finite_array,
@@ -18,7 +18,6 @@ from brainlesslab.analysis.data.columns import (
 )
 from brainlesslab.errors import DataError, listed
 
-KINDS = ("classes", "continuous")
 EPISODE_RULES = ("stretches", "independent")
 FEW_LEVELS = 36  # of a stimulus, such as directions 10 degrees apart
 
@@ -112,7 +111,7 @@ def of_kind(y: Array, kind: str | None) -> tuple[Array, str]:
         raise DataError("labels has infinite values. Use NaN for a missing one.")
     if kind is None:
         kind = "continuous" if several else _evident_kind(y)
-    if checks.choice("kind", kind, KINDS) == "continuous":
+    if checks.choice("kind", kind, KINDS) != "classes":
         numerals = np.where(y == "", "nan", y) if y.dtype.kind == "U" else y
         return real_array("continuous labels", numerals), kind
     if several:

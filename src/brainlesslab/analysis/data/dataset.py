@@ -11,10 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from brainlesslab import checks
-from brainlesslab._core.types import Array, BoolArray, FloatArray, IntArray
+from brainlesslab._core.types import KINDS, Array, BoolArray, FloatArray, IntArray
 from brainlesslab.analysis.data.alignment import positions
 from brainlesslab.analysis.data.arguments import (
-    KINDS,
     adjacency_matrix,
     codes,
     complete_column,

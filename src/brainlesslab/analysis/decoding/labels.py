@@ -3,12 +3,15 @@
 Coded labels are (..., outputs, rows), so that any number of labellings can be stacked in front.
 """
 
+import math
+
 import attrs
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.errors import DataError
 
+MOST_CLASSES = 32  # that numbers are taken for, unless their kind is given
 ZERO = 1e-9  # a score this close to 0 is 0, so that rounding never decides a prediction
 
 
@@ -90,11 +93,49 @@ class Classes(Labels):
         return np.arange(len(self.classes)) if has_fractions else self.classes
 
 
+@attrs.frozen(eq=False)
+class Angles(Labels):
+    """Radians, coded as unit vectors: the cosine and the sine."""
+
+    kind = "circular"
+
+    def answers(self, scores: FloatArray) -> Array:
+        return directions(scores)
+
+    def decoded(self, coded: Array) -> Array:
+        """From 0 to 2 pi."""
+        return np.asarray(np.arctan2(coded[1], coded[0]) % math.tau)
+
+    def for_estimator(self, coded: Array) -> Array:
+        return coded.T
+
+    def from_estimator(self, predicted: Array) -> Array:
+        return directions(super().from_estimator(predicted))
+
+
+def directions(vectors: FloatArray) -> FloatArray:
+    """(..., 2, rows) at unit length. One that points nowhere stays 0, and so scores 0."""
+    lengths = np.hypot(vectors[..., :1, :], vectors[..., 1:, :])
+    return np.asarray(vectors / np.where(lengths > ZERO, lengths, np.inf))
+
+
 def coded_labels(values: Array, kind: str) -> Labels:
     if kind == Classes.kind:
         classes, codes = np.unique(values, return_inverse=True)
         return Classes(codes[None].astype(np.min_scalar_type(len(classes))), classes=classes)
+    if kind == Angles.kind:
+        return Angles(np.array([np.cos(values, dtype=float), np.sin(values, dtype=float)]))
     return Labels(np.array(values.reshape(len(values), -1).T, float, order="C"), values.shape[1:])
+
+
+def evident_kind(values: Array) -> str:
+    """Fractions that seldom recur are a quantity, as are very many values. Others are classes."""
+    if values.dtype.kind not in "iuf":
+        return Classes.kind
+    distinct = len(np.unique(values))
+    is_fractional = values.dtype.kind == "f" and bool((values % 1).any())
+    is_quantity = distinct > MOST_CLASSES or (is_fractional and distinct > max(2, len(values) / 4))
+    return Labels.kind if is_quantity else Classes.kind
 
 
 def per_class(scores: FloatArray) -> FloatArray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, BoolArray, FloatArray
-from brainlesslab.analysis.decoding.labels import Labels, per_class
+from brainlesslab.analysis.decoding.labels import Labels, directions, per_class
 
 LEAST_PROBABILITY = 1e-12  # keeps the log loss finite
 
@@ -152,6 +152,15 @@ def _covariances(p: Predictions) -> Sums:
     return np.vecdot(a, b), np.sqrt(spreads) * (rows > 2)
 
 
+def _cosines(p: Predictions) -> Sums:
+    agreement = np.vecdot(p.truth, directions(p.answers)).sum(axis=-1, keepdims=True)
+    return agreement, p.truth.shape[-1]
+
+
+def _mean_direction_cosine(p: Predictions) -> float:
+    return float(Metric(_cosines).of(p._replace(answers=p.baseline)))
+
+
 METRICS = {
     "classes": {
         "balanced_accuracy": Metric(
@@ -170,6 +179,8 @@ METRICS = {
         "mse": Metric(_squared_errors),
         "rmse": Metric(_squared_errors, lambda errors, rows: np.sqrt(errors / rows)),
     },
+    # The mean cosine of the error. Its chance is that of the training rows' mean direction.
+    "circular": {"cosine": Metric(_cosines, chance=_mean_direction_cosine)},
 }
 
 

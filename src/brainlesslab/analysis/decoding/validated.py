@@ -10,7 +10,7 @@ from brainlesslab.analysis.decoding.labels import Labels
 from brainlesslab.analysis.decoding.metrics import METRICS, Predictions
 from brainlesslab.analysis.decoding.ridge import Features, Ridge, product
 
-ACCURACY = METRICS["classes"]["accuracy"]
+SCORING = {"classes": "accuracy", "continuous": "r2", "circular": "cosine"}
 
 
 class ValidatedRidge(Decoder):
@@ -35,7 +35,7 @@ class ValidatedRidge(Decoder):
         return self.predictor_from(Ridge(self._features, train, self._validation, test), train)
 
     def predictor_from(self, ridge: Ridge, train: IntArray) -> Callable[[Array], Predicted]:
-        labels = self.labels
+        labels, metric = self.labels, METRICS[self.labels.kind][SCORING[self.labels.kind]]
         validation, evaluation = ridge.test_loadings
         ascending = np.argsort(self._lambdas)  # so that a tie goes to the smaller penalty
         shrinkage = 1 / (ridge.eigenvalues + np.array(self._lambdas)[:, None, None])
@@ -49,12 +49,18 @@ class ValidatedRidge(Decoder):
         def predict(labellings: Array) -> Predicted:
             projected = product(labels.targets(labellings.take(train, -1)), ridge.fit_loadings)
             tried = np.array([answers(projected * each, validation) for each in shrinkage])
-            validated = ACCURACY.of(
-                Predictions(labels, labellings.take(self._validation, -1), tried)
-            )
+            truth = labellings.take(self._validation, -1)
+            validated = metric.of(Predictions(labels, truth, tried, None, mean))
             chosen = ascending[validated[ascending].argmax(axis=0)]
             projected *= shrinkage[chosen]
             fit = ridge, self._lambdas[chosen[0]], validated[:, 0].copy()
             return Predicted(answers(projected, evaluation), None, fit)
 
         return predict
+
+
+def audit_score(labels: Labels, fit: IntArray, tested: IntArray, answers: Array) -> FloatArray:
+    """Of coded `answers`, (..., outputs, tested rows), from a decoder fitted to the rows `fit`."""
+    mean = labels.averageable(labels.coded[:, fit]).mean(axis=1, keepdims=True)
+    found = Predictions(labels, labels.coded[:, tested], answers, None, mean)
+    return METRICS[labels.kind][SCORING[labels.kind]].of(found)

@@ -90,6 +90,11 @@ class BlockScores:
         return _widened(self.values - other.values, (worst, best), unseen, (-span, span))
 
 
+def bounds_of(scores: FloatArray, usual: Interval) -> Interval:
+    """R squared has no lower bound, so one that passes its `usual` range draws that down with it."""
+    return min(usual[0], usual[0] + 3 * (float(scores.min()) - usual[0])), usual[1]
+
+
 def sign_flip_p(differences: FloatArray) -> float:
     """Two-sided, against the null that each block's difference is as likely to have either sign."""
     blocks, observed = len(differences), abs(differences.sum()) - 1e-12

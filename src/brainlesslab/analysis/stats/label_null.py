@@ -39,6 +39,7 @@ class Rounds:
     shared_folds: Sequence[tuple[Fold, IntArray]]  # each with the rounds that it tests
     observed: bool = True  # whether round 0 has the true labels, so that it shares the others' work
     own_folds: Mapping[bytes, list[int]] = attrs.Factory(dict)  # as each unit's role
+    values: Array | None = None  # (outputs, units), if `stored` holds only their positions
 
     @classmethod
     def unshuffled(cls, labels: Array, folds: Sequence[Fold]) -> "Rounds":
@@ -55,6 +56,8 @@ class Rounds:
 
     def labellings(self, numbers: IntArray) -> Array:
         stored, count = self.stored[numbers], len(self.moves)
+        if self.values is not None:
+            return self.values.take(stored[:, 0], axis=1).swapaxes(0, 1)
         return stored if stored.shape[-1] == count else np.unpackbits(stored, axis=-1, count=count)
 
     @property

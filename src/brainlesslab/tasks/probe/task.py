@@ -1,4 +1,4 @@
-"""Probe tasks: a stimulus fixed in advance, then a go signal and a left or right answer."""
+"""Probe tasks: a stimulus fixed in advance, then a go signal and an answer."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -8,14 +8,14 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
-from brainlesslab._core.types import Array, FloatArray, IntArray
-from brainlesslab.checks import option, whole
+from brainlesslab._core.types import Array, BoolArray, FloatArray, IntArray
+from brainlesslab.checks import choice, option, whole
 from brainlesslab.tasks.base import Policy, Respond, Task, TrialBytes
-from brainlesslab.tasks.probe import policies
+from brainlesslab.tasks.probe import policies, scoring
 from brainlesslab.tasks.probe.cues import LEFT, RIGHT
 
 STANDARD_POINTS = ("cue_end", "delay_end", "response")
-UNEVEN = 1e-3  # labels that fair draws would give less often than this are taken to be unequal
+REFERENCE_TRIALS = 2000  # from which the variance of a continuous label is taken
 
 
 @attrs.frozen(eq=False)
@@ -64,10 +64,32 @@ class ProbeTask(Task):
     point_names: ClassVar[tuple[str, ...]] = STANDARD_POINTS
     answer_point: ClassVar[str] = "response"  # whose activity gives the native answer
     classes: ClassVar[tuple[int, ...]] = (LEFT, RIGHT)  # the label that each effector stands for
+    label_kind: ClassVar[str] = "classes"  # or "continuous" or "circular", which have no classes
+    variable_kinds: ClassVar[Mapping[str, str]] = {}  # an angle cannot be told from its values
+    has_go = True
 
     response_ticks: int = option(
         8, "ticks of the go signal, over which the answer is read", whole, 1
     )
+
+    @property
+    def score_range(self) -> tuple[float, float]:  # type: ignore[override]
+        return (0.0, 1.0) if self.label_kind == "classes" else (-1.0, 1.0)
+
+    @property
+    def effector_count(self) -> int:
+        """One for each class, one for a quantity, or an angle's cosine and sine."""
+        counts = {"classes": len(self.classes), "continuous": 1, "circular": 2}
+        return counts[choice("label_kind", self.label_kind, counts)]
+
+    @property
+    def needs_training(self) -> bool:
+        return self.label_kind != "classes" or len(self.classes) != 2
+
+    @property
+    def kinds(self) -> Mapping[str, str]:
+        labels = () if self.label_kind == "classes" else ("label", "donor", "previous")
+        return dict.fromkeys(labels, self.label_kind) | dict(self.variable_kinds)
 
     @property
     def variable_bytes(self) -> int:
@@ -94,23 +116,33 @@ class ProbeTask(Task):
     def rehearse(self, uniforms: FloatArray, respond: Respond) -> None:
         respond.watch(self.trials(uniforms).stimuli)
 
+    def answers(self, effectors: FloatArray) -> tuple[Array, BoolArray]:
+        """The label that each trial's effectors stand for, and whether they were undecided."""
+        if self.label_kind == "classes":
+            chosen, tie = scoring.choices(effectors)
+            return np.take(self.classes, chosen), tie
+        if self.label_kind == "circular":
+            return np.arctan2(effectors[:, 1], effectors[:, 0]), np.count_nonzero(
+                effectors, axis=1
+            ) == 0
+        return effectors[:, 0], np.zeros(len(effectors), bool)
+
     def score(self, answers: Array, labels: Array) -> FloatArray:
-        """The native score of each trial."""
-        return np.asarray(answers == labels, dtype=float)
+        """The native score of each trial. Its mean is an accuracy, an R squared or a mean cosine."""
+        if self.label_kind == "continuous":
+            # The task's own variance and not the block's, so that no trial depends on another.
+            uniforms = np.random.default_rng(0).random((REFERENCE_TRIALS, self.draws))
+            labelled = [self.trials(some).labels for some in np.array_split(uniforms, 8)]
+            return np.asarray(1 - (answers - labels) ** 2 / np.concatenate(labelled).var())
+        agreement = np.cos(answers - labels) if self.label_kind == "circular" else answers == labels
+        return np.asarray(agreement, dtype=float)
 
-    @classmethod
-    def chance(cls, counts: Mapping[int, int]) -> float:
-        """The score of the best constant answer, given how many trials had each label.
-
-        Classes are taken to be equally likely, unless the counts rule that out.
-        """
-        from scipy.special import bdtrc
-
-        even, most, trials = 1 / len(cls.classes), max(counts.values()), sum(counts.values())
-        return even if bdtrc(most - 1, trials, even) > UNEVEN * even else most / trials
+    def chance(self, counts: Mapping[Any, int]) -> float:
+        """The score of the best constant answer, given how many trials had each label."""
+        return scoring.constant_score(counts, self.label_kind, len(self.classes))
 
     def ceiling(self, seen: int) -> float | None:
-        """The accuracy that an ideal observer of the first `seen` ticks can expect, if known."""
+        """The score that an ideal observer of the first `seen` ticks can expect, if known."""
         return None
 
     def sides(self, stimuli: Array) -> Array:
@@ -119,13 +151,15 @@ class ProbeTask(Task):
 
     def rules(self) -> dict[str, policies.Rule]:
         """Ways to answer from the stimulus. An "oracle" among them also gives "memoryless"."""
+        if self.needs_training:
+            return {}
         return {
             "first": lambda stimuli: policies.first(self.sides(stimuli)),
             "last": lambda stimuli: policies.latest(self.sides(stimuli)),
         }
 
     def policies(self) -> Mapping[str, Policy]:
-        return policies.from_rules(self.rules())
+        return policies.from_rules(self.rules(), self.label_kind, self.effector_count)
 
     def blank(self, trials: int) -> Array:
         return np.zeros((trials, self.horizon, len(self.channel_names)), dtype=np.int8)

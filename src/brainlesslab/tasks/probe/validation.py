@@ -3,7 +3,7 @@
 import numpy as np
 
 from brainlesslab._core.types import FloatArray
-from brainlesslab.errors import SpecError
+from brainlesslab.errors import SpecError, listed
 from brainlesslab.tasks.probe.task import STANDARD_POINTS, ProbeTask, Trials, window
 
 
@@ -31,13 +31,17 @@ def _fault(task: ProbeTask, trials: Trials, count: int) -> str | None:
             return 'cannot name a variable "label", which is the correct answer. Rename it'
         if column.dtype.kind not in "biufU":
             return f"gave {name} as {column.dtype}, but a variable holds real numbers or str"
-    if not np.isin(trials.labels, task.classes).all():
-        found = np.unique(trials.labels).tolist()[:4]
-        return f"gave the labels {found}, but a label is one of its classes, {task.classes}"
+    if task.label_kind != "classes":
+        if trials.labels.dtype.kind not in "iuf" or not np.isfinite(trials.labels).all():
+            return f"must give {task.label_kind} labels as finite numbers"
+    elif not np.isin(trials.labels, task.classes).all():
+        return (
+            f"gave the labels {listed(np.unique(trials.labels))}, but a label is one of its classes, "
+            f'{task.classes}. Set `classes`, or `label_kind` to "continuous" or "circular"'
+        )
     cued, start, end = trials.cue_end, trials.response_start, trials.response_end
-    if (
-        (cued < 1) | (cued > start) | (end != start + task.response_ticks) | (end > shape[1])
-    ).any():
+    longest = np.minimum(start + task.point_ticks("response"), shape[1])
+    if ((cued < 1) | (cued > start) | (end <= start) | (end > longest)).any():
         return (
             f"must keep 1 <= cue_end <= response_start, and the {task.response_ticks} response "
             f"ticks from there within the horizon of {task.horizon}"
@@ -50,7 +54,7 @@ def _point_fault(task: ProbeTask, trials: Trials) -> str | None:
         name.removesuffix("_until") for name in trials.further_times if name.endswith("_until")
     }
     if (
-        added != set(task.point_names) - set(STANDARD_POINTS)
+        not set(task.point_names) - set(STANDARD_POINTS) <= added <= set(task.point_names)
         or task.answer_point not in task.point_names
     ):
         return (
