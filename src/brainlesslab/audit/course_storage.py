@@ -14,7 +14,7 @@ from brainlesslab.audit.shelf import REMAKE, Shelf, ending_of
 from brainlesslab.audit.time_course import TimeCourse
 from brainlesslab.errors import DataError, SpecError
 from brainlesslab.protocol.decoder_spec import DecoderSpec
-from brainlesslab.recording.record import Record, as_record, open_record
+from brainlesslab.recording.record import Record, as_record
 from brainlesslab.recording.result import Result
 
 COURSES = Shelf("time_course", "A time course", file_format.TIME_COURSE_VERSION)
@@ -49,11 +49,7 @@ def check_course(course: TimeCourse, record: Record) -> None:
     settings["permutations"] = 0
     try:
         again = decode_over_time(
-            open_record(
-                record.folder,
-                blocks=len(course.score),
-                memory_budget_bytes=record.memory_budget_bytes,
-            ),
+            record.first_blocks(len(course.score)),
             course.target_id,
             signal=course.signal,
             align=course.align,

@@ -63,8 +63,8 @@ def swap_sentences(result: Result) -> list[str]:
     for signal, own in swapped.items():
         for row in result.contrast_table([(name, twin) for twin, name in own.items()]).rows():
             after, twin = rows[row["target_id"]], row["reference_id"]
-            kind = verdict(after, row, floors[twin])
-            evidence = f'"{twin}" ({rows[twin]["score"]:.2f} to {after["score"]:.2f})'
+            kind, intact = verdict(after, row, floors[twin]), rows[twin]["score"]
+            evidence = f'"{after["target_id"]}" ({after["score"]:.2f}, against {intact:.2f} intact)'
             places[kind].setdefault(signal, []).append(evidence)
     return [
         VERDICTS[kind].format(signal, f"in {listed(where, MOST_NAMED)}")

@@ -25,7 +25,13 @@ def readable(network: Network, asked: Iterable[str] = ()) -> dict[str, int]:
 
 def read(network: Network, state: Any, signal: str, trials: int) -> Array:
     """It may be a view of the state, so use or copy it before the next step."""
-    values = np.asarray(network.read(state, signal))
+    try:
+        values = np.asarray(network.read(state, signal))
+    except (LookupError, AttributeError) as error:
+        raise SpecError(
+            f"{type(network).__name__}.read could not give {signal!r} ({error!r}). Keep it in the "
+            "state under that name, or define `read` and `write` for it."
+        ) from error
     if values.ndim != 2 or len(values) != trials or values.dtype.kind not in "biuf":
         raise SpecError(
             f"{type(network).__name__}.read gave {signal!r} as {values.dtype} of the shape "

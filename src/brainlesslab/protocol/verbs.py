@@ -254,9 +254,6 @@ class Swap(Reset):
     def act(self, network: Network, state: Any, drawn: Any) -> None:
         network.write(state, self.signal, drawn(self.signal))
 
-    def ceiling(self, before: Ceiling, tick: int, seen: int) -> None:
-        return None
-
 
 VERBS: Registry[Verb] = Registry(
     Verb,

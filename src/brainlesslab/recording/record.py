@@ -100,6 +100,13 @@ class Record(Result):
     folder: Path
     manifest: Manifest
 
+    def first_blocks(self, blocks: int) -> "Record":
+        """With only so many of each target."""
+        first = checks.whole("blocks", blocks, 1, self.manifest.blocks)
+        plan = attrs.evolve(self.plan, evaluation=attrs.evolve(self.plan.evaluation, blocks=first))
+        record = record_of(self.folder, self.manifest, plan)
+        return attrs.evolve(record, memory_budget_bytes=self.memory_budget_bytes)
+
     def missing(self) -> dict[str, list[int]]:
         """The IDs of the blocks that have no file, for each target that lacks any."""
         present = block_files(self.folder)
@@ -180,11 +187,9 @@ def open_record(
     `memory_budget_bytes` bounds the replays that give what was not recorded; 512 MiB by default.
     """
     folder = folder_named("path", path)
-    manifest, plan = read_manifest(folder)
+    record = record_of(folder, *read_manifest(folder))
     if blocks is not None:
-        first = checks.whole("blocks", blocks, 1, manifest.blocks)
-        plan = attrs.evolve(plan, evaluation=attrs.evolve(plan.evaluation, blocks=first))
-    record = record_of(folder, manifest, plan)
+        record = record.first_blocks(blocks)
     if memory_budget_bytes is None:
         return record
     budget = checks.whole("memory_budget_bytes", memory_budget_bytes, 1)

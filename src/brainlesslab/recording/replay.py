@@ -89,7 +89,8 @@ def require_runnable(block: BlockPlan) -> None:
         _ = block.target.task, block.target.verbs, block.target.activity_type
     except SpecError as error:
         raise RecordError(
-            f"what was asked for is not recorded, so it needs a replay, but {error}"
+            f"what was asked for is not recorded, so it needs a replay, but {error} "
+            "If it is your own, `execute(plan, record=folder)` opens the record with it."
         ) from None
 
 

@@ -35,6 +35,9 @@ class Prepared(NamedTuple):
     readout: Readout | None
 
 
+AMPLE_PER_CLASS = 48  # training trials, of which a third then all but never lacks a class
+
+
 @attrs.frozen
 class BlockPlan:
     """One network on many trials: the unit of seeding, scheduling, storage and inference."""
@@ -131,7 +134,12 @@ class BlockPlan:
                 'training trials need one network for the block, not the scope "trial".'
             )
         if target.readout:
-            training_labels(cast(ProbeTask, target.task), self._training_cohort().trials.labels)
+            task = cast(ProbeTask, target.task)
+            is_scarce = target.training_trials < AMPLE_PER_CLASS * len(task.classes)
+            for block_id in range(self.evaluation.blocks if is_scarce else 1):
+                training = attrs.evolve(self, block_id=block_id)._training_cohort()
+                with checks.within(f"block {block_id}"):
+                    training_labels(task, training.trials.labels)
         cohort = self.cohort()
         for each, verb in zip(target.interventions, self.checked_verbs(), strict=True):
             if verb.needs_donor or str in map(type, (each.tick, each.until)):
@@ -199,8 +207,9 @@ def _check_acts(intervention: Intervention, cohort: Cohort) -> None:
     extents = (cohort.extent(intervention, trial) for trial in range(len(ends)))
     if not any(tick < min(until, end) for (tick, until), end in zip(extents, ends, strict=True)):
         raise SpecError(
-            f"{intervention} would act in no trial. A point stands for the ticks elapsed at its "
-            'end, so the response lasts from "delay_end" until "response".'
+            f"{intervention} would act in no trial: it lasts no ticks, as over a delay of 0, or begins "
+            "after the trial. A point stands for the ticks elapsed at its end, so the response "
+            'lasts from "delay_end" until "response".'
         )
 
 

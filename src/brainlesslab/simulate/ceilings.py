@@ -21,6 +21,8 @@ def ceilings(cohort: Cohort, trials: IntArray, elapsed: IntArray) -> FloatArray:
         """Under the first interventions, which have these `extents`."""
         if not extents:
             return task.ceiling(seen if gain else 0)
+        if any(v.needs_donor and tick < seen for v, (tick, _) in zip(verbs, extents, strict=False)):
+            return None  # a donor's state is no input, so no later verb can take it away
         (tick, until), verb = extents[-1], verbs[len(extents) - 1]
         before = partial(after, extents[:-1])
         if seen <= tick or until <= tick:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from brainlesslab import checks
 from brainlesslab._core.scheduler import Workers
 from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.errors import DataError
@@ -58,7 +59,10 @@ def run_block(
     def prepare(trial_ids: Array) -> Prepared:
         network = built or block.network(trial_ids[0])
         wiring_ids[trial_ids] = wiring_id(network)
-        return block.prepared(network, work.chunk_room_bytes, work.threads, answers=work.answers)
+        with checks.within(f'block {block.block_id} of "{block.target_id}"'):
+            return block.prepared(
+                network, work.chunk_room_bytes, work.threads, answers=work.answers
+            )
 
     is_shared = block.evaluation.construction_scope != "trial"
     shared = prepare(np.arange(len(wiring_ids))) if is_shared else None

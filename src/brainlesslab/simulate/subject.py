@@ -10,7 +10,7 @@ from brainlesslab import checks
 from brainlesslab._core.types import IntArray
 from brainlesslab.errors import SpecError, unknown_name
 from brainlesslab.nodes.base import ACTIVITY, Network, Perturbation
-from brainlesslab.nodes.signals import readable
+from brainlesslab.nodes.signals import read, readable
 from brainlesslab.protocol import seeds
 from brainlesslab.protocol.units import Selection, Units
 
@@ -46,7 +46,7 @@ class NetworkSubject:
         self.signals([signal])
         if not self.declared:
             state = self.network.start(1)
-            self.network.write(state, signal, np.array(self.network.read(state, signal)))
+            self.network.write(state, signal, read(self.network, state, signal, 1).copy())
 
     def require_perturbable(self, driven: bool) -> None:
         if not self.declared and type(self.network).perturbed is Network.perturbed:

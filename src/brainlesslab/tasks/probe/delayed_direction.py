@@ -84,16 +84,18 @@ class DelayedDirection(ProbeTask):
         return {"oracle": self._population_vector}
 
     def _population_vector(self, stimuli: Array) -> Array:
-        """Its projection on each class's direction, or on the two axes.
+        """The nearest class to its direction, or that direction's cosine and sine.
 
         The tuning curve's logarithm is a pure cosine, so this is exact however few the channels.
         """
         ring = stimuli[..., :-1].astype(float)
         logs = np.log(ring, out=np.zeros_like(ring), where=ring > 0).cumsum(axis=1)
-        axes = _ring(self.directions) if self.directions else np.array([0, math.pi / 2])
-        return np.asarray(
-            np.einsum("ktc,ec->kte", logs, np.cos(axes[:, None] - _ring(self.channels)))
-        )
+        vector = logs @ np.exp(1j * _ring(self.channels))
+        angle, is_seen = np.angle(vector)[..., None], vector[..., None] != 0
+        if not self.directions:
+            return np.asarray(is_seen * np.cos(angle - [0, math.pi / 2]))
+        nearest = np.round(angle / math.tau * self.directions) % self.directions
+        return np.asarray(is_seen & (nearest == np.arange(self.directions)))
 
 
 def _ring(count: int) -> FloatArray:
