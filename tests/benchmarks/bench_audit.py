@@ -1,4 +1,7 @@
-"""`decode` and `decode_over_time`: `python bench_audit.py [points] [ticks]`. `ticks` needs MNE."""
+"""`decode` and `decode_over_time`: `python bench_audit.py [points] [classes] [ticks]`.
+
+`ticks` needs MNE.
+"""
 
 import sys
 from functools import partial
@@ -13,6 +16,7 @@ from timing import compare, show
 
 import brainlesslab as bl
 from brainlesslab.protocol.decoder_spec import DEFAULT
+from brainlesslab.tasks.probe.task import STANDARD_POINTS
 
 
 def scikit_learn(points, labels, sizes, rounds):
@@ -31,8 +35,25 @@ def scikit_learn(points, labels, sizes, rounds):
         yield (left[:, sizes[1] :] == (evaluation > 0)).mean(axis=1)[best, np.arange(1 + rounds)]
 
 
+def scikit_learn_classes(points, labels, sizes, rounds):
+    """Likewise with an output for each class of each shuffle."""
+    rng, cuts = np.random.default_rng(0), np.cumsum(sizes[:2])
+    classes, codes = np.unique(labels, return_inverse=True)
+    fit, validation, evaluation = np.split(np.tile(codes, (1 + rounds, 1)).T, cuts)
+    for own in (fit, validation, evaluation):
+        own[:, 1:] = rng.permuted(own[:, 1:], axis=0)
+    targets = (2 * np.eye(len(classes)) - 1)[fit].reshape(len(fit), -1)
+    for x in points:
+        z = StandardScaler().fit(x[: cuts[0]]).transform(x)
+        models = (Ridge(alpha).fit(z[: cuts[0]], targets) for alpha in DEFAULT.lambdas)
+        shape = -1, 1 + rounds, len(classes)
+        answers = np.array([m.predict(z[cuts[0] :]).reshape(shape).argmax(axis=2) for m in models])
+        best = (answers[:, : sizes[1]] == validation).sum(axis=1).argmax(axis=0)
+        yield (answers[:, sizes[1] :] == evaluation).mean(axis=1)[best, np.arange(1 + rounds)]
+
+
 def row(case, result, sizes=DEFAULT.sizes, rounds=1000, by_hand=False, budget=32):
-    blocks = [([b.features(p)[:] for p in DEFAULT.points], b.labels(None)) for b in result.blocks]
+    blocks = [([b.features(p)[:] for p in STANDARD_POINTS], b.labels(None)) for b in result.blocks]
     given = (list(result.events), list(result.probe_trials)) if by_hand else (result,)
     splits = dict(zip(("fit_trials", "validation_trials", "evaluation_trials"), sizes, strict=True))
     ours = partial(
@@ -43,8 +64,9 @@ def row(case, result, sizes=DEFAULT.sizes, rounds=1000, by_hand=False, budget=32
         threads=1,
         memory_budget_bytes=budget * 2**20,
     )
+    theirs = scikit_learn if blocks[0][1].max() == 2 else scikit_learn_classes
     return compare(
-        case, ours, "Ridge", lambda: [list(scikit_learn(*b, sizes, rounds)) for b in blocks], 2
+        case, ours, "Ridge", lambda: [list(theirs(*b, sizes, rounds)) for b in blocks], 2
     )
 
 
@@ -72,6 +94,12 @@ def points():
     show("decode, three points, one thread", rows)
 
 
+def classes():
+    plans = {n: plan_of("delayed_direction", n, noise_sd=0.01, delays=[8]) for n in (50, 200, 1000)}
+    rows = [row(f"{count:,} features", bl.execute(plan)) for count, plan in plans.items()]
+    show("decode, eight classes, three points, one thread", rows)
+
+
 def ticks():
     from mne.decoding import GeneralizingEstimator
 
@@ -97,5 +125,5 @@ def ticks():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        for name in sys.argv[1:] or ("points", "ticks"):
+        for name in sys.argv[1:] or ("points", "classes", "ticks"):
             globals()[name]()

@@ -287,6 +287,11 @@ def test_blindness_that_ends_leaves_a_ceiling_only_where_it_is_known():
     assert np.isnan(ceiling(0, 2))
 
 
+def test_blindness_does_not_bring_back_the_ceiling_that_a_swap_took():
+    swap, blind = Intervention("swap", 3, signal="activity"), Intervention("blind_input", 1)
+    assert np.isnan(bl.execute(plan_of("esn", swap, blind)).block(0).ceilings["response"]).all()
+
+
 def test_a_simulation_starts_from_a_developed_network_and_takes_interventions():
     plan = plan_of(NODES["sorn"], development_trials=5)
     result, inputs = bl.execute(plan), bl.resolve(plan).blocks[0].trials().stimuli[0, :8]

@@ -60,7 +60,10 @@ def check_course(course: TimeCourse, record: Record) -> None:
     except (DataError, SpecError):
         again = None
     if again is None or not all(
-        np.array_equal(getattr(again, name), getattr(course, name))
+        np.shape(own := getattr(again, name)) == np.shape(getattr(course, name))
+        and np.allclose(
+            own, getattr(course, name), 0, 1e-7
+        )  # shuffles change an R squared's rounding
         for name in ("ticks", "score", "seen_fraction")
     ):
         raise DataError(

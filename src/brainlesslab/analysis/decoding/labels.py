@@ -72,7 +72,9 @@ class Classes(Labels):
         if scores.shape[-2] == 1:
             return (scores > ZERO).view(np.uint8)
         best = scores >= scores.max(axis=-2, keepdims=True) - ZERO
-        return np.asarray(best.argmax(axis=-2, keepdims=True), dtype=self.coded.dtype)
+        # The first of the best. `argmax` would copy all to put this axis last, and take twice as long.
+        countdown = np.arange(len(self.classes), dtype=self.coded.dtype)[::-1, None]
+        return np.asarray(countdown[0] - (best * countdown).max(axis=-2, keepdims=True))
 
     def averageable(self, coded: Array) -> Array:
         return np.asarray(coded == np.arange(len(self.classes), dtype=coded.dtype)[:, None])
