@@ -129,8 +129,12 @@ class Loop(NamedTuple):
 
 def _by_address(function: Any, *arguments: Any) -> Any:
     """A kernel as a function pointer. Passed as itself, it would defeat Numba's disk cache."""
+    from numba.core.compiler_lock import global_compiler_lock
+
     dispatcher = function.dispatcher if isinstance(function, Kernel) else function
-    return _pointer(dispatcher, tuple(map(dispatcher.typeof_pyval, arguments)))
+    # Typing reads a registry of Numba's, to which another thread's first `_pointer` would be adding.
+    with global_compiler_lock:
+        return _pointer(dispatcher, tuple(map(dispatcher.typeof_pyval, arguments)))
 
 
 @cache
