@@ -8,4 +8,12 @@ import time
 import lazy_loader
 
 _IMPORTED_AT = time.time()  # the kernel cache distrusts source that is newer
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_public, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        from importlib.metadata import version  # slower to import than this package
+
+        return version(__name__)
+    return _public(name)

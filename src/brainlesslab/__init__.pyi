@@ -58,4 +58,5 @@ from .tasks.closed_loop.task import ClosedLoopTask as ClosedLoopTask
 from .tasks.probe.task import ProbeTask as ProbeTask
 from .tasks.probe.task import Trials as Trials
 
+__version__: str
 _IMPORTED_AT: float

@@ -25,7 +25,7 @@ from brainlesslab.simulate.run_block import Work, run_block
 
 
 def execute(
-    plan: Plan,
+    plan: Plan | ResolvedPlan,
     execution: ExecutionSpec | None = None,
     *,
     record: str | PathLike[str] | None = None,
@@ -36,8 +36,11 @@ def execute(
     """Run every block of `plan`. The result is the same for any threads, executor and budget.
 
     With `record`, each block is written to that folder as it finishes, and blocks that are already
-    there are not run again. An `executor` is handed at most `in_flight` blocks at a time.
+    there are not run again. An `executor` is handed at most `in_flight` blocks at a time. What
+    `resolve` returns runs with its own execution settings, unless `execution` is given.
     """
+    if isinstance(plan, ResolvedPlan):
+        execution, plan = execution or plan.execution, plan.plan
     resolved = resolve(plan, execution, streamed=record is not None)
     workers = _within_budget(
         Workers(resolved.schedule.blocks_at_once, executor, in_flight), resolved
