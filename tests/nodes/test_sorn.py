@@ -180,3 +180,19 @@ def test_input_pools_overlap_evenly_once_units_run_out():
 def test_a_lone_unit_has_no_synapse_and_serves_both_effectors():
     net = Sorn().build(1, 3, np.random.default_rng(0))
     assert (net.w_ee.tolist(), net.readout.tolist()) == ([[0]], [[1], [1]])
+
+
+def test_independent_pools_overlap_by_chance_and_give_each_driven_unit_a_total_of_1():
+    rng = np.random.default_rng(0)
+    networks = [Sorn(pools="independent").build(200, 62, rng) for _ in range(100)]
+    inputs = np.array([network.w_input for network in networks])
+    assert ((inputs > 0).sum(axis=1) == 8).all()
+    totals = inputs.sum(axis=2)
+    np.testing.assert_allclose(totals[totals > 0], 1)
+    assert np.mean(totals == 0) == pytest.approx((1 - 8 / 167) ** 62, abs=0.005)
+    shared = [np.count_nonzero(network.readout.prod(axis=0)) for network in networks]
+    assert np.mean(shared) == pytest.approx(8 * 8 / 167, abs=0.18)
+
+
+def test_independent_pools_follow_the_dense_equations():
+    assert_dense(make_plan(node={"pools": "independent", "input_fraction": 0.4}))

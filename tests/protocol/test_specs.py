@@ -59,7 +59,7 @@ def test_numpy_values_are_valid_and_the_callers_list_is_not_kept():
             "controller for delayed_cue",
         ),
         (lambda: bl.ablate(composition(), ["blind_input"], tick=25), "would never act"),
-        (lambda: bl.sweep(composition(), {"delays": [[1]]}), "Did you mean 'task.delays'"),
+        (lambda: bl.sweep(composition(), {"delay": [[1]]}), "Did you mean 'task.delays'"),
         (lambda: bl.sweep(composition(), {"count": [5, 5]}), "listed twice"),
         (lambda: bl.sweep(composition(), {"count": 5}), "must be a list"),
         (lambda: bl.compare({}), "at least one"),

@@ -24,6 +24,7 @@ TASKS = [
         "reversal_adaptation",
         {"rounds": 10, "earliest_flip": 2, "latest_flip": 5, "scored_rounds": 4},
     ),
+    bl.TaskSpec("wall", {"ticks": 150, "scored_ticks": 100}),
 ]
 EVERY_TICK = bl.ExecutionSpec("trajectory")
 each_node = pytest.mark.parametrize("node", NODES, ids=lambda spec: spec.kind)

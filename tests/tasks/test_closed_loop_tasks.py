@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 
 import brainlesslab as bl
 from brainlesslab.simulate.batch import Batch, PolicyNetwork
 from brainlesslab.simulate.compiled_loop import Agent
 from brainlesslab.tasks.closed_loop.task import RANDOM
+
+DIAGONAL = 15 * math.sqrt(2)  # of the box in wall
 
 
 def play(kind, uniforms, moves, **options):
@@ -165,3 +168,74 @@ def test_a_longer_trial_begins_like_a_shorter_one(kind):
     short, long = bl.execute(plan, bl.ExecutionSpec("trajectory")).blocks
     for name, course in short.traces.items():
         np.testing.assert_array_equal(course, long.traces[name][:, :450])
+
+
+def test_driving_into_the_top_wall_worked_by_hand():
+    # From 7.5 at 0.8 a tick, the ninth move would end at 14.7.
+    measures, shown = play("wall", [0], [0.8, 0.8], ticks=10, scored_ticks=2)
+    slide = 0.8 * math.sqrt(0.5)  # after the coin turns it to the left
+    np.testing.assert_allclose(measures["y"][-3:], [13.9, 14.5, 14.5])
+    np.testing.assert_allclose(measures["x"][-2:], [7.5, 7.5 - slide])
+    assert (measures["collisions"], measures["score"]) == (2, 0)
+    assert measures["distance"] == pytest.approx(0.6 + slide)
+    np.testing.assert_allclose(shown[0], 0.5 + 0.5 / DIAGONAL)
+
+
+@pytest.mark.parametrize(("moves", "score"), [([0, 0], 0), ([0, 0.1], 0.5), ([0.2, 0.6], 1)])
+def test_a_blind_circle_scores_by_its_speed(moves, score):
+    assert play("wall", [0], moves)[0]["score"] == pytest.approx(score)
+
+
+@given(st.integers(0, 10**6))
+def test_wall_equals_a_plain_reading_of_its_rules(seed):
+    rng = np.random.default_rng(seed)
+    coins, moves = rng.random(60), rng.uniform(-0.1, 1.5, (60, 2))
+    measures, shown = play("wall", coins, moves, ticks=60, scored_ticks=40)
+    place, heading, collided, moved = np.array([7.5, 7.5]), math.pi / 2, [], []
+    for (left, right), coin, seen in zip(moves.clip(0, 1), coins, shown, strict=True):
+        for angle, reading in zip(heading + np.radians([45, -45]), seen, strict=True):
+            ray = np.array([math.cos(angle), math.sin(angle)])
+            end = place + (0.5 + (1 - reading) * DIAGONAL) * ray
+            assert np.abs(end - 7.5).max() == pytest.approx(7.5)  # which is on a wall
+        free = place + (left + right) / 2 * np.array([math.cos(heading), math.sin(heading)])
+        if (free != place).any() and np.isclose(abs(free - 7.5), 7, 0, 1e-9).any():
+            return  # a move along a wall, where rounding decides whether it collides
+        collided.append((free != free.clip(0.5, 14.5)).any())
+        moved.append(math.dist(place, place := free.clip(0.5, 14.5)))
+        heading += right - left + collided[-1] * math.pi / 4 * (1 if coin < 0.5 else -1)
+    expected = (1 - np.mean(collided[20:])) * min(1, sum(moved[20:]) / 4)
+    assert measures["score"] == pytest.approx(expected)
+
+
+def test_the_random_policy_of_wall_draws_its_effectors_uniform_and_independent():
+    policy = bl.TaskSpec("wall").definition.policies()["random"]
+    noise = np.random.default_rng(0).standard_normal((1, 50_000, 1), np.float32)
+    left, right = policy(np.zeros((1, 50_000, 2)), noise, {})[0].T
+    counts = np.histogram2d(left, right, 16, [(0, 1), (0, 1)])[0]
+    assert counts.sum() == 50_000
+    assert stats.chisquare(counts.ravel()).pvalue > 0.01
+
+
+def test_the_policies_of_wall_score_what_the_manual_says():
+    random = scores("wall", "random", 300).columns["native_score"]
+    rng = np.random.default_rng(0)
+    policy = PolicyNetwork(lambda inputs, *_: rng.random((*inputs.shape[:2], 2)))
+    agent = Agent(Batch(policy, np.zeros(300, np.uint64)))
+    by_numpy = bl.TaskSpec("wall").definition.play(rng.random((300, 1000)), agent)["score"]
+    assert stats.ttest_ind(random, by_numpy).pvalue > 0.01
+    assert abs(random.mean() - 0.77) < 3 * stats.sem(random)
+    assert scores("wall", "oracle", 1).columns["native_score"] == 1
+
+
+def test_plasticity_learns_to_avoid_the_walls():
+    composition = bl.CompositionSpec(bl.NodeSpec("falandays", {"input_weight": 4}), "wall")
+    plan = bl.ablate(composition, ["freeze_plasticity"], evaluation=bl.EvaluationSpec(16, 1))
+    blocks = bl.execute(plan).blocks
+    plastic, frozen = np.reshape([each.columns["native_score"] for each in blocks], (2, 16))
+    assert np.median(plastic) >= 0.99
+    assert abs(frozen.mean() - 0.54) < 3 * stats.sem(frozen)
+
+
+def test_more_scored_ticks_than_ticks_are_refused():
+    with pytest.raises(bl.SpecError, match=r"scored_ticks is 200, but must be at most ticks \(99"):
+        bl.TaskSpec("wall", {"ticks": 99})

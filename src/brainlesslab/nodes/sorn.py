@@ -42,7 +42,7 @@ class Sorn(Node):
     spiking = True
 
     inhibitory_ratio: float = option(0.2, "inhibitory units per excitatory unit", real, 0, LARGE)
-    ee_in_degree: float = option(10, "mean excitatory inputs per excitatory unit", real, 1)
+    ee_in_degree: float = option(10, "mean excitatory inputs per excitatory unit", real, 0)
     input_fraction: float = option(
         0.05, "share of excitatory units that a channel drives", real, 0, 1
     )
@@ -55,6 +55,13 @@ class Sorn(Node):
     target_rate: float = option(0.1, "spikes per tick that thresholds aim for", real, 0, 1)
     noise_sd: float = option(0.0, "noise on each excitatory unit's drive", real, 0, LARGE)
     inhibition: str = option("delayed", "when inhibition follows", choice, ("delayed", "immediate"))
+    pools: str = option(
+        "disjoint",
+        "how input and readout pools are drawn",
+        choice,
+        ("disjoint", "independent"),
+        formerly="disjoint",
+    )
 
     def excitatory(self, count: int) -> int:
         return max(1, round(count / (1 + self.inhibitory_ratio)))
@@ -64,20 +71,35 @@ class Sorn(Node):
         n_i = count - n_e
         # A stream per part, so that changing one parameter leaves the other parts as they were.
         recurrent, inhibitory, thresholds, inputs, outputs = rng.spawn(5)
-        pool = max(1, min(round(self.readout_fraction * n_e), n_e // 2))
         readout = np.zeros((2, count))
-        readout[:, :n_e] = wiring.pools(n_e, 2, pool, outputs) / pool
+        readout[:, :n_e] = self._readout(n_e, outputs)
         return SornNetwork(
             self._synapses(n_e, recurrent),
             w_ei=wiring.normalised_rows(n_e, n_i, inhibitory),
             w_ie=wiring.normalised_rows(n_i, n_e, inhibitory),
-            w_input=wiring.pools(n_e, channels, max(1, round(self.input_fraction * n_e)), inputs).T,
+            w_input=self._input_weights(n_e, channels, inputs),
             readout=readout,
             threshold_e=self.threshold_e_max * thresholds.random(n_e),
             # Inhibitory units are interchangeable, and the kernel is fastest with them in this order.
             threshold_i=self.threshold_i_max * np.sort(thresholds.random(n_i)),
             node=self,
         )
+
+    def _input_weights(self, n_e: int, channels: int, rng: np.random.Generator) -> FloatArray:
+        size = max(1, round(self.input_fraction * n_e))
+        if self.pools == "disjoint":
+            return wiring.pools(n_e, channels, size, rng).T
+        weights = wiring.independent_pools(n_e, channels, size, rng).T
+        weights *= 1 - rng.random(weights.shape)
+        totals = weights.sum(axis=1, keepdims=True)
+        return weights / np.where(totals > 0, totals, 1)
+
+    def _readout(self, n_e: int, rng: np.random.Generator) -> FloatArray:
+        size = max(1, round(self.readout_fraction * n_e))
+        if self.pools == "independent":
+            return wiring.independent_pools(n_e, 2, size, rng) / size
+        size = max(1, min(size, n_e // 2))
+        return wiring.pools(n_e, 2, size, rng) / size
 
     def _synapses(self, n_e: int, rng: np.random.Generator) -> Synapses:
         receivers, senders = wiring.random_links(
@@ -94,7 +116,7 @@ class Sorn(Node):
 
     def signals(self, count: int) -> dict[str, int]:
         n_e = self.excitatory(count)
-        synapses = int(n_e * min(self.ee_in_degree + 0.5, n_e))
+        synapses = int(n_e * min(max(self.ee_in_degree, 1) + 0.5, n_e))
         return {"activity": count, "thresholds": n_e, "weights": synapses}
 
     def footprint(self, count: int, channels: int) -> Footprint:

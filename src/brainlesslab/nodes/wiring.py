@@ -66,6 +66,11 @@ def pools(units: int, count: int, size: int, rng: np.random.Generator) -> FloatA
     return members
 
 
+def independent_pools(units: int, count: int, size: int, rng: np.random.Generator) -> FloatArray:
+    """Membership (count, units) of pools that are each drawn afresh, and so may overlap."""
+    return rng.permuted(np.tile(np.arange(units) < size, (count, 1)), axis=1).astype(float)
+
+
 def normalised_rows(rows: int, columns: int, rng: np.random.Generator) -> FloatArray:
     weights = 1 - rng.random((rows, columns))
     weights /= weights.sum(axis=1, keepdims=True)

@@ -13,6 +13,7 @@ from brainlesslab._core.files import Output, path_named
 from brainlesslab.errors import SpecError
 from brainlesslab.protocol.decoder_spec import DECODE_BUDGET_BYTES, DecoderSpec
 from brainlesslab.protocol.documents import PLAN_KEYS, plan_from
+from brainlesslab.protocol.peer_plans import execution_for, translated
 from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.specs import ExecutionSpec
 from brainlesslab.protocol.stored import plain
@@ -31,10 +32,13 @@ class Protocol:
 
 
 def read_protocol(path: str | PathLike[str]) -> Protocol:
+    """The plan and the other settings in a protocol file, or in a BrainlessLab version 4 plan."""
     with checks.within(str(path)):
-        document = checks.table(
-            "the file", _parsed(Path(path)), (*PLAN_KEYS, "execution", "decode")
-        )
+        document = checks.table("the file", _parsed(Path(path)))
+        if "format" in document:
+            plan = translated(document)
+            return Protocol(plan, execution_for(plan), DecoderSpec(), DECODE_BUDGET_BYTES)
+        checks.table("the file", document, (*PLAN_KEYS, "execution", "decode"))
         keys = (*attrs.fields_dict(DecoderSpec), "memory_budget_bytes")
         decoder = checks.table("[decode]", document.get("decode", {}), keys)
         budget = decoder.pop("memory_budget_bytes", DECODE_BUDGET_BYTES)
@@ -47,7 +51,7 @@ def read_protocol(path: str | PathLike[str]) -> Protocol:
 
 
 def read_plan(path: str | PathLike[str]) -> Plan:
-    """The plan in a protocol file."""
+    """The plan in a protocol file, or in a BrainlessLab version 4 plan."""
     return read_protocol(path).plan
 
 

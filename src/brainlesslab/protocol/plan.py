@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import attrs
+import numpy as np
 
 from brainlesslab import checks
 from brainlesslab._core.registry import Component, Registry
@@ -25,6 +26,7 @@ from brainlesslab.protocol.specs import (
     interventions_from,
 )
 from brainlesslab.tasks import TASKS
+from brainlesslab.tasks.closed_loop.task import ClosedLoopTask
 
 BASELINE = "baseline"
 MAX_TARGETS = 10_000
@@ -59,6 +61,19 @@ class Plan(Tabular):
     def preceding_trials(self, target_id: str) -> int:
         own = self.targets[target_id].preceding_trials
         return self.evaluation.preceding_trials if own is None else own
+
+    def check_warmup(self) -> None:
+        """Refuse a warm-up that some target's task could not leave out of its score."""
+        warmup = self.evaluation.warmup
+        for name, target in self.targets.items():
+            task = target.task
+            most = task.longest_warmup if isinstance(task, ClosedLoopTask) else 0
+            if warmup > most:
+                allowed = f"at most {most:,} ticks" if most else "no ticks"
+                raise SpecError(
+                    f'warmup is {warmup:,}, but {task.kind} in the target "{name}" can leave '
+                    f"{allowed} unscored. Lower warmup, or run that target apart."
+                )
 
     def intact(self, target_id: str) -> str | None:
         """The other target that is this one without its interventions, if there is one."""
@@ -147,14 +162,38 @@ def changed(target: Target, changes: Mapping[str, Any]) -> Target:
         if isinstance(given.get(key), str):
             given[key] = _carried(getattr(target.composition, key).definition, given[key], registry)
     base = attrs.evolve(target.composition, **given)
-    node = NodeSpec(base.node.definition, under("node."))
-    task = TaskSpec(base.task.definition, under("task."))
+    for key in list(changes):
+        if (full := _full_key(key, base)) != key:
+            if full in changes:
+                raise SpecError(f"{full} is given twice, once as {key}.")
+            changes[full] = changes.pop(key)
+    node = NodeSpec(base.node.definition, _as_lists(under("node."), base.node.parameters))
+    task = TaskSpec(base.task.definition, _as_lists(under("task."), base.task.options))
     own = among(_TARGET_KEYS)
     if changes:
         valid = [*_COMPOSITION_KEYS, *_TARGET_KEYS]
         valid += [f"task.{name}" for name in task.options] + [f"node.{n}" for n in node.parameters]
         raise SpecError(unknown_name("setting", next(iter(changes)), valid))
     return attrs.evolve(target, composition=attrs.evolve(base, node=node, task=task), **own)
+
+
+def _full_key(key: str, composition: CompositionSpec) -> str:
+    """A bare name, such as "noise_sd", with the "node." or "task." to which it belongs."""
+    owners = {"node": composition.node.parameters, "task": composition.task.options}
+    meanings = [f"{owner}.{key}" for owner, names in owners.items() if key in names]
+    if not meanings or key in (*_COMPOSITION_KEYS, *_TARGET_KEYS):
+        return key
+    if len(meanings) > 1:
+        raise SpecError(f"both the node and the task have {key}. Write {' or '.join(meanings)}.")
+    return meanings[0]
+
+
+def _as_lists(changes: Mapping[str, Any], current: Mapping[str, Any]) -> dict[str, Any]:
+    """Where a setting is a list, as delays is, one value stands for a list of one."""
+    return {
+        name: [value] if isinstance(current.get(name), tuple) and np.isscalar(value) else value
+        for name, value in changes.items()
+    }
 
 
 def _carried(old: Component, kind: str, registry: Registry[Any]) -> Any:
@@ -218,21 +257,37 @@ def sweep(
     *,
     evaluation: EvaluationSpec | None = None,
 ) -> Plan:
-    """A target for each combination of the axes' values, with an ID like "delays=8,noise_sd=0.01"."""
+    """A target for each combination of the axes' values, with an ID like "delays=8,noise_sd=0.01".
+
+    Parameters
+    ----------
+    composition : CompositionSpec, Target or Plan
+        What to vary. Each of a plan's targets is swept.
+    axes : mapping
+        From a setting, such as "count" or "node.noise_sd", to its values. "node." or "task." may be
+        left out where only one of them has the name. For a setting that is a list, a single value
+        stands for a list of one.
+    evaluation : EvaluationSpec, optional
+
+    Examples
+    --------
+    >>> sweep(CompositionSpec("sorn", "delayed_cue"), {"delays": [1, 2, 4], "noise_sd": [0, 0.01]})
+    """
     start = _start(composition, evaluation)
     grid = {
         checks.text("an axis", key): checks.several(f"the axis {key}", values, lambda _, item: item)
         for key, values in checks.table("axes", axes).items()
     }
     _within_limit(len(start.targets) * math.prod(map(len, grid.values())))
-    keys = [key.removeprefix("evaluation.") for key in grid]
-    if undone := start.differences().keys() & keys:
-        raise SpecError(
-            f"the targets already differ in {min(undone)}, and sweeping it would undo that."
-        )
+    differing = start.differences().keys()
 
     def cell(name: str, values: Sequence[Any]) -> tuple[list[str], Target]:
         target = changed(start.targets[name], dict(zip(grid, values, strict=True)))
+        keys = [_full_key(key.removeprefix("evaluation."), target.composition) for key in grid]
+        if undone := differing & keys:
+            raise SpecError(
+                f"the targets already differ in {min(undone)}, and sweeping it would undo that."
+            )
         settings = Plan({name: target}).settings(name)
         return [name, *(_id_part(key, settings) for key in keys)], target
 

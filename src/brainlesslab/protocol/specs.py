@@ -148,6 +148,9 @@ class EvaluationSpec:
         MAX_PRECEDING_TRIALS,
         formerly=0,
     )
+    warmup: int = option(
+        0, "first ticks of a closed loop, which run but are not scored", whole, formerly=0
+    )
 
 
 @attrs.frozen

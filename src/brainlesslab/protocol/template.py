@@ -130,6 +130,8 @@ def template(task_kind: str, node_kind: str = "sorn") -> str:
         )
     trained = f"{{ trials = {TrainedReadout().trials} }}", "train a readout to answer the task"
     readout = {"readout": trained} if probing else {}
+    design = {} if probing else {"blocks": 100, "trials_per_block": 1}
+    warms_up = not probing and task.definition.longest_warmup
     sections = [
         head,
         _section("composition", CompositionSpec, skip=("node", "task"), examples=readout),
@@ -137,9 +139,7 @@ def template(task_kind: str, node_kind: str = "sorn") -> str:
         _section("composition.task.options", type(task.definition), task.options),
         f"[composition.node]\nkind = {json.dumps(node.kind)}",
         _section("composition.node.parameters", type(node.definition), parameters),
-        _section(
-            "evaluation", EvaluationSpec, {} if probing else {"blocks": 100, "trials_per_block": 1}
-        ),
+        _section("evaluation", EvaluationSpec, design, skip=() if warms_up else ("warmup",)),
         _section("execution", ExecutionSpec, {} if probing else {"recording": "summary"}),
         *([_decode_section(task, node)] if probing else []),
     ]

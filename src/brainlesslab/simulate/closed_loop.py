@@ -51,7 +51,8 @@ class ClosedLoop:
             )
         batch = self.cohort.batch(prepared.network, prepared.verbs, trial_ids)
         watch(batch, self.readings, trial_ids)
-        measures = played(task, uniforms, batch, trace)
+        warmup = block.evaluation.warmup
+        measures = played(task, uniforms, batch, trace, warmup)
         self.columns["native_score"][trial_ids] = measures.pop("score")
         self.columns["activity"][trial_ids] = measures.pop("activity")
         for name, values in (measures | ({} if trace is None else {"activity": trace})).items():
@@ -61,7 +62,7 @@ class ClosedLoop:
                 kept.setdefault(name, room)[trial_ids] = values
         random = PolicyNetwork(task.policies().get("random", RANDOM))
         chance = Batch(random, block.seeds(Stream.CONTROL, trial_ids))
-        self.columns["chance"][trial_ids] = played(task, uniforms, chance)["score"]
+        self.columns["chance"][trial_ids] = played(task, uniforms, chance, warmup=warmup)["score"]
 
     def finish(self, columns: dict[str, Array]) -> BlockRecording:
         block, columns = self.block, columns | self.columns
@@ -71,11 +72,16 @@ class ClosedLoop:
 
 
 def played(
-    task: ClosedLoopTask, uniforms: FloatArray, batch: Batch, trace: Array | None = None
+    task: ClosedLoopTask,
+    uniforms: FloatArray,
+    batch: Batch,
+    trace: Array | None = None,
+    warmup: int = 0,
 ) -> dict[str, Array]:
     """What `task.play` returns, checked, and each trial's mean absolute "activity"."""
     agent = Agent(batch, trace)
-    returned = task.play(uniforms.copy(), agent)
+    unscored = {"warmup": warmup} if warmup else {}  # only a task that allows one takes it
+    returned = task.play(uniforms.copy(), agent, **unscored)
     place = f"{type(task).__name__}.play"
     if batch.tick != task.horizon:
         raise SpecError(f"{place} ran {batch.tick:,} ticks, but its horizon is {task.horizon:,}.")

@@ -106,6 +106,7 @@ def resolve(
     """
     checks.instance("plan", plan, Plan)
     execution = checks.instance("execution", execution or ExecutionSpec(), ExecutionSpec)
+    plan.check_warmup()
     evaluation = plan.evaluation
     targets = plan.targets.values()
     blocks = len(targets) * evaluation.blocks

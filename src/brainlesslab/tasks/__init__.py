@@ -5,6 +5,7 @@ from brainlesslab.tasks.base import Task
 from brainlesslab.tasks.closed_loop.pong import Pong
 from brainlesslab.tasks.closed_loop.reversal_adaptation import ReversalAdaptation
 from brainlesslab.tasks.closed_loop.tracking import Tracking
+from brainlesslab.tasks.closed_loop.wall import Wall
 from brainlesslab.tasks.probe.context_integration import ContextIntegration
 from brainlesslab.tasks.probe.delayed_cue import DelayedCue
 from brainlesslab.tasks.probe.delayed_xor import DelayedXor
@@ -25,5 +26,6 @@ TASKS: Registry[Task] = Registry(
         ReversalAdaptation,
         Tracking,
         Pong,
+        Wall,
     ],
 )

@@ -18,7 +18,7 @@ REACH = 65.0  # from the paddle's centre to the centre of a ball that it just hi
 SERVE_TICKS = 200  # from a serve to its miss
 
 # Columns of the state, which the serves' draws follow.
-X, Y, PADDLE, VX, VY, HITS, MISSES, SERVES = range(8)
+X, Y, PADDLE, VX, VY, WARMUP, HITS, MISSES, SERVED, SERVES = range(10)
 FLOOR, CEILING = 5.0, 495.0
 
 
@@ -43,8 +43,12 @@ class Pong(ClosedLoopTask):
         """A height and a direction for each serve that there could be."""
         return 2 * (self.ticks // SERVE_TICKS + 1)
 
-    def play(self, uniforms: FloatArray, respond: Respond) -> dict[str, Array]:
-        world = _start(self, uniforms)
+    @property
+    def longest_warmup(self) -> int:
+        return self.ticks - 1
+
+    def play(self, uniforms: FloatArray, respond: Respond, warmup: int = 0) -> dict[str, Array]:
+        world = _start(self, uniforms, warmup)
         respond.inhabit(world)
         hits, misses = world.state[:, HITS], world.state[:, MISSES]
         courses = dict(zip(("ball_x", "ball_y", "paddle"), world.courses, strict=True))
@@ -69,9 +73,9 @@ class Pong(ClosedLoopTask):
         ax.set(xlabel="tick", ylabel="height", ylim=(-10, 510))
 
 
-def _start(task: Pong, uniforms: FloatArray) -> World:
+def _start(task: Pong, uniforms: FloatArray, warmup: int) -> World:
     state = np.zeros((len(uniforms), SERVES + task.draws))
-    state[:, PADDLE], state[:, SERVES:] = 250, uniforms
+    state[:, PADDLE], state[:, WARMUP], state[:, SERVES:] = 250, warmup, uniforms
     for own in state:
         _serve(own)
     return World(_look, _move, state, np.empty((3, len(state), task.ticks)), len(BEARINGS))
@@ -79,7 +83,8 @@ def _start(task: Pong, uniforms: FloatArray) -> World:
 
 @kernel
 def _serve(own: FloatArray) -> None:
-    draws = SERVES + 2 * int(own[MISSES])
+    draws = SERVES + 2 * int(own[SERVED])
+    own[SERVED] += 1
     own[X], own[Y] = SERVE_X, 1 + 498 * own[draws]
     own[VX], own[VY] = -BALL_SPEED, BALL_SPEED if own[draws + 1] < 0.5 else -BALL_SPEED
 
@@ -103,9 +108,9 @@ def _move(state: FloatArray, effectors: FloatArray, tick: int, courses: FloatArr
         # The ball's x is always a multiple of its speed, so it never skips the line of contact.
         if own[X] == CONTACT_X and abs(own[Y] - own[PADDLE]) <= REACH:
             own[VX] = BALL_SPEED
-            own[HITS] += 1
+            own[HITS] += tick >= own[WARMUP]
         elif own[X] < 0:
-            own[MISSES] += 1
+            own[MISSES] += tick >= own[WARMUP]
             _serve(own)
         for course in (X, Y, PADDLE):
             courses[course, trial, tick] = own[course]

@@ -34,15 +34,25 @@ def steer(effectors: FloatArray, amount: float) -> None:
     effectors[0], effectors[1] = max(0.0, amount), max(0.0, -amount)
 
 
+@part
+def wrapped(angle: float) -> float:
+    """In degrees, from -180 to 180."""
+    return float(angle - 360 * np.floor((angle + 180) / 360))
+
+
+@part
+def signed_uniform(normal: float) -> float:
+    """A standard normal draw as a uniform one on -1 to 1. Rounding hides how C libraries differ."""
+    return float(np.float32(math.erf(normal / math.sqrt(2))))
+
+
 @kernel
 def _steer_at_random(
     memory: FloatArray, inputs: FloatArray, noise: Array, effectors: FloatArray
 ) -> None:
-    """Steer by an amount uniform on -1 to 1. Rounding it hides how C libraries differ in erf."""
     for trial in range(inputs.shape[0]):
         for tick in range(inputs.shape[1]):
-            amount = np.float32(math.erf(noise[trial, tick, 0] / math.sqrt(2)))
-            steer(effectors[trial, tick], float(amount))
+            steer(effectors[trial, tick], signed_uniform(noise[trial, tick, 0]))
 
 
 RANDOM = Reflex(_steer_at_random)
@@ -60,6 +70,14 @@ class ClosedLoopTask(Task):
         Returns a (trials,) array under "score". Other (trials,) arrays are further measures, and
         (trials, steps) arrays are courses: they are drawn, and kept with a trajectory.
         """
+
+    @property
+    def longest_warmup(self) -> int:
+        """The most ticks at a trial's start that can be left out of its score.
+
+        If this is above 0, `play` must take a further argument `warmup=0`, and leave out so many.
+        """
+        return 0
 
     @property
     def trial_bytes(self) -> TrialBytes:

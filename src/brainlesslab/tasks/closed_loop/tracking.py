@@ -3,12 +3,12 @@ from collections.abc import Mapping
 import attrs
 import numpy as np
 
-from brainlesslab._core.kernels import kernel, part
+from brainlesslab._core.kernels import kernel
 from brainlesslab._core.portable_maths import cos_degrees, decay
 from brainlesslab._core.types import Array, Axes, FloatArray
 from brainlesslab.checks import option, real, whole
 from brainlesslab.tasks.base import Policy, Respond, World
-from brainlesslab.tasks.closed_loop.task import ClosedLoopTask, Reflex, steer
+from brainlesslab.tasks.closed_loop.task import ClosedLoopTask, Reflex, steer, wrapped
 
 # Angles are in degrees, and positive to the left.
 EYES = {"left": 30, "right": -30}
@@ -17,7 +17,7 @@ BEARINGS = np.array([eye + sensor for eye in EYES.values() for sensor in SENSORS
 FAINTEST = 1e-3  # the total reading below which the oracle has lost sight
 TURN = 10.0  # per tick, with one effector fully on
 
-HEADING, STIMULUS, VELOCITY, FLIP_TICKS, ALIGNMENT = range(5)  # columns of the state
+HEADING, STIMULUS, VELOCITY, FLIP_TICKS, WARMUP, ALIGNMENT = range(6)  # columns of the state
 
 
 @attrs.frozen(kw_only=True)
@@ -43,11 +43,15 @@ class Tracking(ClosedLoopTask):
     def draws(self) -> int:
         return 3
 
-    def play(self, uniforms: FloatArray, respond: Respond) -> dict[str, Array]:
-        world = _start(self, uniforms)
+    @property
+    def longest_warmup(self) -> int:
+        return self.ticks - 1
+
+    def play(self, uniforms: FloatArray, respond: Respond, warmup: int = 0) -> dict[str, Array]:
+        world = _start(self, uniforms, warmup)
         respond.inhabit(world)
         stimulus, heading = world.courses
-        score = world.state[:, ALIGNMENT] / self.ticks
+        score = world.state[:, ALIGNMENT] / (self.ticks - warmup)
         return {"score": score, "stimulus": stimulus, "heading": heading}
 
     def policies(self) -> Mapping[str, Policy]:
@@ -60,23 +64,18 @@ class Tracking(ClosedLoopTask):
         ax.set(xlabel="tick", ylabel="angle (degrees)", yticks=range(-180, 181, 90))
 
 
-def _start(task: Tracking, uniforms: FloatArray) -> World:
-    state = np.zeros((len(uniforms), 5))
+def _start(task: Tracking, uniforms: FloatArray, warmup: int) -> World:
+    state = np.zeros((len(uniforms), 6))
     state[:, [HEADING, STIMULUS]] = 360 * uniforms[:, :2] - 180
     state[:, VELOCITY] = np.where(uniforms[:, 2] < 0.5, 1, -1) * task.stimulus_speed
-    state[:, FLIP_TICKS] = task.flip_ticks
+    state[:, FLIP_TICKS], state[:, WARMUP] = task.flip_ticks, warmup
     return World(_look, _move, state, np.empty((2, len(state), task.ticks)), len(BEARINGS))
-
-
-@part
-def _wrapped(angle: float) -> float:
-    return float(angle - 360 * np.floor((angle + 180) / 360))
 
 
 @kernel
 def _look(state: FloatArray, stimuli: FloatArray) -> None:
     for trial in range(len(state)):
-        bearing = _wrapped(state[trial, STIMULUS] - state[trial, HEADING])
+        bearing = wrapped(state[trial, STIMULUS] - state[trial, HEADING])
         for sensor in range(stimuli.shape[1]):
             # Where the way round the back is shorter, it is still too far to be seen.
             off = bearing - BEARINGS[sensor]
@@ -88,11 +87,12 @@ def _look(state: FloatArray, stimuli: FloatArray) -> None:
 def _move(state: FloatArray, effectors: FloatArray, tick: int, courses: FloatArray) -> None:
     for trial in range(len(state)):
         own = state[trial]
-        own[HEADING] = _wrapped(own[HEADING] + TURN * (effectors[trial, 0] - effectors[trial, 1]))
-        own[STIMULUS] = _wrapped(own[STIMULUS] + own[VELOCITY])
+        own[HEADING] = wrapped(own[HEADING] + TURN * (effectors[trial, 0] - effectors[trial, 1]))
+        own[STIMULUS] = wrapped(own[STIMULUS] + own[VELOCITY])
         if (tick + 1) % int(own[FLIP_TICKS]) == 0:
             own[VELOCITY] = -own[VELOCITY]
-        own[ALIGNMENT] += cos_degrees(_wrapped(own[STIMULUS] - own[HEADING]))
+        if tick >= own[WARMUP]:
+            own[ALIGNMENT] += cos_degrees(wrapped(own[STIMULUS] - own[HEADING]))
         courses[0, trial, tick], courses[1, trial, tick] = own[STIMULUS], own[HEADING]
 
 
