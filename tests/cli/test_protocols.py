@@ -28,7 +28,7 @@ def test_list_gives_every_setting_with_its_default(cli):
     assert {"setting": "delays", "default": "[8, 32, 128]"}.items() <= listed["delayed_cue"][
         2
     ].items()
-    assert len(listed["sorn"]) == 12
+    assert len(listed["sorn"]) == 13
     assert "context_blind" in cli("list").out
 
 
