@@ -55,7 +55,7 @@ def test_a_sorn_on_tracking_translated_by_hand(written):
             label="a note",
             interventions=[{"tick": 300, "verb": "blind_input"}],
         ),
-        evaluation={"horizon": 300, "warmup": 20, "root_seed": 7, "seed_partition": "any"},
+        evaluation={"horizon": 300, "warmup": 20, "root_seed": 7},
         numerics={"dtype": "float64", "fast_math": False},
         question="Why?",
     )
@@ -66,6 +66,16 @@ def test_a_sorn_on_tracking_translated_by_hand(written):
     )
     evaluation = bl.EvaluationSpec(1, 1, root_seed=7, warmup=20)
     assert bl.read_plan(path) == bl.compare({"a": expected}, evaluation=evaluation)
+
+
+def test_each_seed_partition_has_draws_of_its_own(written):
+    def seed(root_seed, partition):
+        evaluation = {"root_seed": root_seed, "seed_partition": partition}
+        path = written(target("sorn", "tracking"), evaluation=evaluation)
+        return bl.read_plan(path).evaluation.root_seed
+
+    assert seed(7, "development") == 7
+    assert len({7, seed(7, "confirmation"), seed(8, "confirmation"), seed(7, "pilot")}) == 4
 
 
 def test_falandays_on_reversal_translated_by_hand(written):

@@ -49,3 +49,11 @@ def test_a_task_without_courses_is_drawn_as_its_score_beside_chance():
 def test_a_probe_task_has_no_behaviour_to_draw():
     with pytest.raises(bl.DataError, match="delayed_cue is a probe task"):
         plot_behaviour(result_of("delayed_cue"))
+
+
+def test_a_warmup_reaches_the_figure_and_the_methods(tmp_path):
+    composition = bl.CompositionSpec("esn", bl.TaskSpec("tracking", {"ticks": 60}), 20)
+    result = bl.execute(bl.profile(composition, evaluation=bl.EvaluationSpec(1, 1, warmup=30)))
+    assert plot_behaviour(result) is not None
+    bl.write_report(result, tmp_path / "report.html")
+    assert "first 30 ticks of each trial" in (tmp_path / "report.html").read_text()

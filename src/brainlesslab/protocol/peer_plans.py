@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+import attrs
+
 from brainlesslab import checks
 from brainlesslab.errors import SpecError
+from brainlesslab.protocol.frozen import digest
 from brainlesslab.protocol.peer_settings import check_fixed, composition_from, counterpart
 from brainlesslab.protocol.plan import Plan, compare
 from brainlesslab.protocol.specs import (
@@ -20,6 +23,7 @@ NOTES = ("id", "operation", "question", "version", "evidence", "diagnostic")
 SECTIONS = ("format", "format_version", "evaluation", "numerics", "targets")
 NUMERICS = {"dtype": "float64", "fast_math": False, "reduction": "ordered", "rng": "philox-host-v1"}
 EVALUATION_KEYS = ("blocks", "trials_per_block", "warmup", "construction_scope", "root_seed")
+FIRST = "development"  # the seed partition that keeps its `root_seed`
 STREAM_KEYS = {  # with their defaults. Targets that have the same key share random draws
     "pairing_key": "paired-worlds",
     "construction_key": "paired-construction",
@@ -81,7 +85,12 @@ def _evaluation(table: object) -> tuple[EvaluationSpec, int | None]:
     horizon = checks.optional("[evaluation] horizon", given.get("horizon"), checks.whole, 1)
     ours = {"blocks": 1, "trials_per_block": 1}
     ours |= {key: given[key] for key in EVALUATION_KEYS if key in given}
-    return checks.build(EvaluationSpec, ours, "[evaluation]"), horizon
+    evaluation = checks.build(EvaluationSpec, ours, "[evaluation]")
+    partition = checks.text("[evaluation] seed_partition", given.get("seed_partition", FIRST))
+    if partition != FIRST:  # or a confirmation would run the very networks that it is to confirm
+        own = int(digest([evaluation.root_seed, partition])[:15], 16)
+        evaluation = attrs.evolve(evaluation, root_seed=own)
+    return evaluation, horizon
 
 
 def _target(given: Mapping[str, Any], horizon: int | None) -> Target:

@@ -26,7 +26,8 @@ def plot_behaviour(
     task, node = composition.task.definition, composition.node.definition
     if isinstance(task, Absent) or (block.target.has_network and isinstance(node, Absent)):
         return None
-    measures = played(task, block.uniforms(first), block.batch(block.network(), first))
+    batch = block.batch(block.network(), first)
+    measures = played(task, block.uniforms(first), batch, warmup=block.evaluation.warmup)
     recorded = result.block(0, target.id).columns
     score, chance = recorded["native_score"][0], recorded["chance"][0]
     if not np.isclose(measures["score"][0], score):

@@ -129,6 +129,8 @@ def _simulation(result: Result) -> list[str]:
         done = " and ".join(map(_intervention, interventions))
         sentences.append(f"In {names}, every recorded trial had {done}.")
     sentences += _verb_meanings(plan)
+    if evaluation.warmup:
+        sentences.append(f"The first {evaluation.warmup:,} ticks of each trial were not scored.")
     many = len(settings) > 1
     blocks = f"{evaluation.blocks:,} block{'s' * (evaluation.blocks > 1)}"
     trials = f"{evaluation.trials_per_block:,} trial{'s' * (evaluation.trials_per_block > 1)}"
