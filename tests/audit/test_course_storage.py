@@ -72,7 +72,7 @@ def test_a_stored_course_is_reused_only_for_the_same_question(record, monkeypatc
         (lambda items: items[0].update(time_course_version=2), "time course version 2"),
         (lambda items: items[0].update(record_id="0"), "another record"),
         (lambda items: items[0].update(blocks=3), "its blocks and ticks"),
-        (lambda items: items[1].pop("accuracy"), "is damaged"),
+        (lambda items: items[1].pop("score"), "is damaged"),
     ],
 )
 def test_a_damaged_course_is_named_and_made_again(record, change, message):

@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from brainlesslab.audit.fit import draw_rounds, fit_point
-from brainlesslab.audit.generalisation import TickDecoder, count_correct
+from brainlesslab.audit.generalisation import TickDecoder, cross_scores
 from brainlesslab.audit.observed import split_block
 from brainlesslab.protocol.decoder_spec import DecoderSpec
 
@@ -28,7 +28,7 @@ def test_counts_equal_exact_arithmetic_at_any_scale_and_offset(fit_power, test_p
     trained = np.ldexp(offset + 1.0 * levels[0], fit_power)
     tested = np.ldexp(offset + 1.0 * levels[:, split.evaluation], test_power)
     fitted = fit_point(trained, split, draw_rounds(split, 0, SPEC, 1), SPEC, 1).fitted
-    [found] = count_correct([TickDecoder.of(fitted, trained, split)], iter(tested), split)
+    [found] = cross_scores([TickDecoder.of(fitted, trained, split)], iter(tested), split)
 
     scale = exact(levels[0, split.fit].std(axis=0)) * Fraction(2) ** fit_power
     z = (exact(tested) - exact(trained[split.fit]).sum(axis=0) / len(split.fit)) / scale
