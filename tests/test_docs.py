@@ -30,6 +30,8 @@ def has_examples(page):
 
 @pytest.mark.parametrize("page", list(filter(has_examples, PAGES)), ids=lambda page: page.stem)
 def test_examples_run_in_order_in_an_empty_folder(page, cli, tmp_path, monkeypatch):
+    if page.stem == "neurogym":
+        pytest.importorskip("neurogym")
     shutil.copytree(ROOT / "tasks", tmp_path / "tasks")
     monkeypatch.chdir(tmp_path)
     module = types.ModuleType("example")

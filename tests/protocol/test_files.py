@@ -86,7 +86,10 @@ def test_a_bad_file_is_refused_by_name_and_cause(read, text, message):
 
 @pytest.mark.parametrize("task", TASKS.built_in)
 def test_every_task_has_a_shipped_protocol_and_a_template(task, read):
-    for plan in (bl.read_plan(SHIPPED / f"{task}.toml"), read(template(task))):
+    plans = bl.read_plan(SHIPPED / f"{task}.toml"), read(template(task))
+    if task == "neurogym":
+        pytest.importorskip("neurogym")
+    for plan in plans:
         target = bl.resolve(plan).targets[0]
         assert target.task == task
         assert (

@@ -15,6 +15,8 @@ def test_sound_nodes_conform(node):
 
 @pytest.mark.parametrize("task", [*TASKS, Brighter, Centring()])
 def test_sound_tasks_conform(task):
+    if task == "neurogym":
+        pytest.importorskip("neurogym")
     outcomes = bl.check_task(task, {"ticks": 250} if task in ("pong", "tracking") else {}).outcomes
     assert outcomes["batching"] == outcomes["determinism"] == outcomes["process pools"] == "passed"
     assert outcomes["policy random"].startswith("scores")

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,24 +13,20 @@ from brainlesslab.protocol.units import Units
 V = TypeVar("V")
 
 
-class FrozenMap(Mapping[str, V]):
-    def __init__(self, items: Mapping[str, V]) -> None:
-        self._items = dict(items)
+class FrozenMap(dict[str, V]):
+    """A dict, so that it can be written as JSON, but one that cannot change."""
 
-    def __getitem__(self, key: str) -> V:
-        return self._items[key]
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("a spec cannot be changed. Make a new one.")
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._items)
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
 
-    def __len__(self) -> int:
-        return len(self._items)
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
 
-    def __hash__(self) -> int:
-        return hash(frozenset(self._items.items()))
-
-    def __repr__(self) -> str:
-        return repr(self._items)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenMap, (dict(self),)
 
 
 def frozen_setting(name: str, value: Any) -> Any:
@@ -38,11 +34,14 @@ def frozen_setting(name: str, value: Any) -> Any:
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(value, list | tuple):
         return tuple(frozen_setting(name, item) for item in value)
+    if isinstance(value, Mapping):
+        keys = sorted(checks.text(f"a key of {name}", key) for key in value)
+        return FrozenMap({key: frozen_setting(f"{name}.{key}", value[key]) for key in keys})
     if isinstance(value, float):
         return checks.real(name, value)
     if isinstance(value, bool | int | str | Units):
         return value
-    raise checks.refusal(name, value, "a number, a string, true, false or a list of these")
+    raise checks.refusal(name, value, "a number, a string, true, false or a list or table of these")
 
 
 def digest(document: object) -> str:
@@ -54,6 +53,8 @@ def spelt(value: Any) -> str:
     """A setting as it appears in a target's ID."""
     if isinstance(value, tuple):
         return "+".join(map(spelt, value)) or "none"
+    if isinstance(value, Mapping):
+        return "(" + " ".join(f"{key}:{spelt(item)}" for key, item in value.items()) + ")"
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -11,6 +11,7 @@ from brainlesslab.tasks.probe.delayed_direction import DelayedDirection
 from brainlesslab.tasks.probe.delayed_match import DelayedMatch
 from brainlesslab.tasks.probe.delayed_xor import DelayedXor
 from brainlesslab.tasks.probe.evidence_accumulation import EvidenceAccumulation
+from brainlesslab.tasks.probe.neurogym import NeuroGym
 from brainlesslab.tasks.probe.recall_interference import RecallInterference
 from brainlesslab.tasks.probe.temporal_order import TemporalOrder
 
@@ -26,6 +27,7 @@ TASKS: Registry[Task] = Registry(
         TemporalOrder,
         DelayedDirection,
         DelayedMatch,
+        NeuroGym,
         ReversalAdaptation,
         Tracking,
         Pong,
