@@ -28,7 +28,9 @@ def measured(name):
 
     def planned(trials):
         evaluation = bl.EvaluationSpec(blocks=1, trials_per_block=trials)
-        return bl.resolve(bl.profile(bl.CompositionSpec(node, task), evaluation=evaluation)).blocks[0]
+        return bl.resolve(bl.profile(bl.CompositionSpec(node, task), evaluation=evaluation)).blocks[
+            0
+        ]
 
     block, env = planned(TRIALS), neurogym.make(name).unwrapped
     network, sampler = block.network(), Sampler(planned(TRIALS + TRAINING).cohort())

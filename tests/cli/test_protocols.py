@@ -43,6 +43,8 @@ def test_what_new_prints_can_be_checked_and_run(cli, protocol):
 
 @pytest.mark.parametrize("path", sorted(SHIPPED.glob("*.toml")), ids=lambda path: path.stem)
 def test_every_shipped_protocol_passes_check(cli, path):
+    if path.stem == "neurogym":
+        pytest.importorskip("neurogym")
     assert cli("check", path)[::2] == (0, "")
 
 

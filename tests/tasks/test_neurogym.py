@@ -93,7 +93,7 @@ def test_options_hash_pickle_and_survive_a_protocol_file(tmp_path_factory, optio
     twin = task_of(FOUR[0], options=dict(reversed(options.items())))
     assert len({task, twin, pickle.loads(pickle.dumps(task))}) == 1
     path = tmp_path_factory.mktemp("options") / "plan.toml"
-    bl.write_plan(plan_of(task), path)
+    bl.write_plan(bl.profile(bl.CompositionSpec("sorn", task)), path)
     assert bl.read_plan(path).targets["baseline"].task.options == options
     with pytest.raises(TypeError, match="cannot be changed"):
         task.options["options"]["sigma"] = 1
@@ -165,7 +165,7 @@ def test_points_of_unequal_trials_equal_stepping_each_by_hand(ngym):
     assert set(trials.response_end) == {16, 18, 21, 23}
     for event in result.events:
         k, end = event.trial_id, trials.response_end[event.trial_id]
-        activity = bl.Simulation.of(block, k).run(trials.stimuli[k, :end])
+        activity = bl.Simulation(block.network()).run(trials.stimuli[k, :end])
         start = trials.response_start[k]
         ends = {"fixation": 3, "sample": 8, "delay": start - 5, "test": start, "decision": end}
         expected = {f"{period}_end": activity[tick - 1] for period, tick in ends.items()}
@@ -178,7 +178,11 @@ def test_points_of_unequal_trials_equal_stepping_each_by_hand(ngym):
     [
         ("ContextDecisionMaking-v0", {"dt": 1}, 300 + 750 + 2999 + 100),
         ("IntervalDiscrimination-v0", {"dt": 2}, 150 + 299 + 749 + 299 + 250 + 150),
-        (FOUR[0], {"options": {"timing": {"delay": ["truncated_exponential", [100, 0, 9000]]}}}, 111),
+        (
+            FOUR[0],
+            {"options": {"timing": {"delay": ["truncated_exponential", [100, 0, 9000]]}}},
+            111,
+        ),
     ],
 )
 def test_the_horizon_allows_for_trials_too_rare_to_be_surveyed(ngym, name, settings, horizon):
@@ -229,7 +233,9 @@ def test_every_environment_runs_or_is_refused_as_the_manual_says(ngym):
         else:
             result = bl.execute(plan_of(task_of(name), training=384))
             classes = len(result.plan.targets["baseline"].task.classes)
-            assert said[name].startswith(f"Runs, {classes} classes" if classes else "Runs, continuous")
+            assert said[name].startswith(
+                f"Runs, {classes} classes" if classes else "Runs, continuous"
+            )
             assert np.isfinite(result.summary().score).all()
 
 

@@ -59,7 +59,9 @@ def layout_of(name: str, options_json: str) -> Layout:
 def _surveyed(name: str, options: Mapping[str, Any]) -> Layout:
     environment = Environment(name, options)
     if environment.acts_between_steps():
-        raise SpecError("its trials end when the agent acts, but stimuli here are fixed in advance.")
+        raise SpecError(
+            "its trials end when the agent acts, but stimuli here are fixed in advance."
+        )
     _check_durations(environment)
     horizon = _horizon(Environment(name, options))
     trials = [_brief(environment.trial(seed)) for seed in range(SURVEYED_TRIALS)]
@@ -150,7 +152,11 @@ def _classes(labels: Array, actions: Any) -> tuple[int, ...]:
 
 def _scalars(trials: Sequence[Trial]) -> dict[str, np.dtype[Any]]:
     """The type of each variable that is one number or word in every trial."""
-    columns = {name: [trial.variables.get(name) for trial in trials] for name in trials[0].variables}
+    columns = {
+        name: [trial.variables.get(name) for trial in trials] for name in trials[0].variables
+    }
     return {
-        name: np.array(column).dtype for name, column in columns.items() if all(map(np.isscalar, column))
+        name: np.array(column).dtype
+        for name, column in columns.items()
+        if all(map(np.isscalar, column))
     }
