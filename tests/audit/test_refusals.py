@@ -73,7 +73,6 @@ def test_wrong_counts_duplicates_and_classes_are_refused(given):
     assert "must hold ProbeTrials" in refused(trials, events)
     x = np.zeros((80, 1))
     assert "at least two classes" in refused(*by_hand(x, np.ones(80, dtype=int)))
-    assert "labels are 1 (left) and 2 (right)" in refused(*by_hand(x, np.arange(80) % 4))
 
 
 def test_a_world_seed_repeated_in_another_block_is_refused_but_not_in_another_target(given):

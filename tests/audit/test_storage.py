@@ -78,7 +78,7 @@ def test_a_damaged_or_foreign_audit_is_named(record, tmp_path):
         bl.load_audits(other)
     reseal(
         path,
-        lambda items: items[1]["null_totals"].update(
+        lambda items: items[1]["null_correct"].update(
             shape=[2**40], packing="constant", data=[b"0"]
         ),
     )

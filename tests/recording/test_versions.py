@@ -68,7 +68,7 @@ def test_every_sample_opens_whole(name, tmp_path):
         again = bl.decode(record, **attrs.asdict(stored.settings))
         assert stored.to_frame().equals(again.to_frame())
         for old, new in zip(stored, again, strict=True):
-            assert np.array_equal(old.null_correct, new.null_correct)
+            assert np.array_equal(old.null_totals, new.null_totals)
             assert np.allclose(old.fitted.weights, new.fitted.weights, atol=1e-9)
 
 

@@ -192,6 +192,7 @@ def _check_events(
             raise DataError(
                 f"{_where(trial)} has different labels at its points: {listed(labels)}."
             )
+        _check_same([trial, *own], "task", "an event belongs to its trial's task")
     events = [points[point] for points in observations for point in spec.point_names]
     for field in ("entity_id", "feature_ids"):
         _check_same(events, field, "a block's events must hold the same features in the same order")
