@@ -223,7 +223,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
     def plot(
         self, point: Point | None = None, ax: Axes | None = None, *, signal: str | None = None
     ) -> Axes:
-        """Each block's accuracy, their mean and interval, chance, ceiling and native accuracy.
+        """Each block's score, their mean and interval, chance, the ceiling and the native score.
 
         Parameters
         ----------
@@ -243,7 +243,7 @@ class Audit(Tabular, Sequence[DecoderResult]):
         *,
         signal: str | None = None,
     ) -> Axes:
-        """The decoded targets' accuracy along a swept setting.
+        """The decoded targets' scores along a swept setting.
 
         Parameters
         ----------
@@ -265,9 +265,9 @@ class Audit(Tabular, Sequence[DecoderResult]):
         point: Point | None = None,
         axes: Sequence[Axes] | None = None,
     ) -> tuple[Axes, Axes]:
-        """Two panels: each signal's accuracy in the intact targets, and the score with it swapped.
+        """Two panels: how each signal decodes when intact, and the native score with it swapped.
 
-        A score below chance means that the answer follows the swapped signal.
+        For classes, a score below chance means that the answer follows the swapped signal.
 
         Parameters
         ----------
@@ -288,8 +288,43 @@ class Audit(Tabular, Sequence[DecoderResult]):
         checks.instance("result", result, Result)
         return plots.plot_memory(self, result, axis, point or plots.leading_point(self), axes)
 
+    def plot_errors(
+        self,
+        result: Result,
+        target_id: str | None = None,
+        point: Point | None = None,
+        signal: str | None = None,
+        ax: Axes | None = None,
+    ) -> Axes:
+        """How the decoder errs, on the evaluation trials of all of a target's blocks.
+
+        Classes give a confusion matrix, angles the error against the true angle, and a quantity
+        the prediction against the truth.
+
+        Parameters
+        ----------
+        result : Result
+            The run that was decoded, which holds the true labels.
+        target_id, signal : str, optional
+            By default the audit's first.
+        point : str or Window, optional
+            By default "delay_end", or else the last that was decoded.
+        ax : Axes, optional
+
+        Returns
+        -------
+        Axes
+
+        Examples
+        --------
+        >>> decode(result).plot_errors(result, point="cue_end")
+        """
+        checks.instance("result", result, Result)
+        target_id, point = target_id or self.target_ids[0], point or plots.leading_point(self)
+        return plots.plot_errors(self, result, target_id, point, signal, ax)
+
     def plot_nulls(self, target_id: str | None = None, ax: Axes | None = None) -> Axes:
-        """Every null histogram of a target, by default the first, with the observed accuracies."""
+        """Every null histogram of a target, by default the first, with the observed scores."""
         return plots.plot_nulls(self, target_id or self.target_ids[0], ax)
 
     def tables(self, leading: Sequence[str] = ()) -> list[Table]:

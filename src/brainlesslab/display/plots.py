@@ -84,7 +84,8 @@ def heatmap(
     """A matrix with a colour bar; `names` label its rows and columns when they are few."""
     ax = axes(ax, (5.0, 4.2))
     image = ax.imshow(matrix, **{"cmap": "viridis", "interpolation": "nearest", **style})  # type: ignore[arg-type]
-    ax.figure.colorbar(image, ax=ax, label=measure)
+    is_cut = (np.asarray(matrix) < image.get_clim()[0]).any()
+    ax.figure.colorbar(image, ax=ax, label=measure, extend="min" if is_cut else "neither")
     if 0 < len(names) <= 30:
         labels = [label(name) for name in names]
         ax.set_xticks(range(len(names)), labels, rotation=45, ha="right", rotation_mode="anchor")

@@ -12,6 +12,7 @@ from brainlesslab.display.plots import COLOURS, GREY, axes, label
 
 MARKERS = "os^Dv<>"
 LONGEST_LABEL = 44
+MEASURES = {"accuracy": "accuracy", "r2": "R squared", "cosine": "mean cosine"}
 MOST_BANDS = 4  # more would hide the curves
 _REFERENCES = {
     "chance": {"marker": "|", "color": GREY, "markersize": 14},
@@ -39,6 +40,18 @@ def short(texts: Collection[str]) -> list[str]:
     if len(set(cut)) < len(cut):
         cut = [f"{text} #{number}" for number, text in enumerate(cut, start=1)]
     return [label(text) for text in cut]
+
+
+def measure_of(metrics: Iterable[str]) -> str:
+    """What an axis that holds these metrics shows."""
+    first, *others = set(metrics)
+    return "score" if others else MEASURES[first]
+
+
+def metric_tags(metrics: Mapping[str, str | None]) -> dict[str, str]:
+    """What to put after each target's name: its metric, if they are not all alike."""
+    differ = len(set(metrics.values()) - {None}) > 1
+    return {name: f" ({MEASURES[own]})" if differ and own else "" for name, own in metrics.items()}
 
 
 def mean_label(estimates: Iterable[Estimate]) -> str:
@@ -137,7 +150,11 @@ def curve_plot(
 
 
 def reference_lines(ax: Axes, x: ArrayLike, chance: ArrayLike, *ceilings: ArrayLike) -> None:
-    ax.plot(x, chance, "--", color=GREY, linewidth=1, label="chance")
+    """`chance` is one line, or a row for each of several."""
+    for number, line in enumerate(np.atleast_2d(chance)):
+        alone = "_" if np.isfinite(line).sum() == 1 else ""  # one point draws no line
+        name = "" if number else "chance"
+        ax.plot(x, line, "--", marker=alone, markersize=14, color=GREY, linewidth=1, label=name)
     known = [ceiling for ceiling in ceilings if not np.isnan(ceiling).all()]
     for number, ceiling in enumerate(known):
         ax.plot(x, ceiling, ":", color="black", linewidth=1.2, label="" if number else "ceiling")

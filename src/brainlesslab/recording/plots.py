@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import TYPE_CHECKING, Any, cast
@@ -10,6 +11,7 @@ import numpy as np
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, Axes
+from brainlesslab.analysis.decoding.validated import SCORING
 from brainlesslab.display import scores
 from brainlesslab.display.plots import COLOURS, GREY, axes, label
 from brainlesslab.display.scores import Estimate
@@ -24,12 +26,22 @@ if TYPE_CHECKING:
     from brainlesslab.recording.result import Result
 
 MOST_TICKS = 2000  # of an example trial
+MOST_NAMED_CHANNELS = 10
 
 
 def native_estimates(result: Result) -> tuple[dict[str, Estimate], dict[str, dict[str, Any]]]:
     rows = {row["target_id"]: row for row in result.tables()[0].rows()}
+    for name, row in rows.items():
+        target = result.target(name)
+        row["metric"] = SCORING[target.label_kind] if target.points else None
     blocks = {name: [block["score"] for block in result.block_scores[name]] for name in rows}
     return {name: estimate(blocks[name], row) for name, row in rows.items()}, rows
+
+
+def native_measure(rows: Mapping[str, Mapping[str, Any]]) -> str:
+    metrics = {row["metric"] for row in rows.values()}
+    is_named = metrics in ({"r2"}, {"cosine"})
+    return f"native score ({scores.measure_of(metrics)})" if is_named else "native score"
 
 
 def estimate(blocks: Sequence[float], row: Mapping[str, Any]) -> Estimate:
@@ -39,12 +51,14 @@ def estimate(blocks: Sequence[float], row: Mapping[str, Any]) -> Estimate:
 def plot_native(result: Result, ax: Axes | None) -> Axes:
     estimates, rows = native_estimates(result)
     chance = np.array([row["chance"] for row in rows.values()], dtype=float)
-    return scores.dot_plot(estimates, {"chance": chance}, "native score", ax)
+    tags = scores.metric_tags({name: row["metric"] for name, row in rows.items()})
+    named = {name + tags[name]: each for name, each in estimates.items()}
+    return scores.dot_plot(named, {"chance": chance}, native_measure(rows), ax)
 
 
 def plot_native_curve(result: Result, axis: str | None, ax: Axes | None) -> Axes:
     estimates, rows = native_estimates(result)
-    return plot_along(result.plan, axis, {"": estimates}, rows, "native score", ax)
+    return plot_along(result.plan, axis, {"": estimates}, rows, native_measure(rows), ax)
 
 
 def part_of(plan: Plan, target_ids: Sequence[str]) -> Plan:
@@ -65,7 +79,7 @@ def plot_along(
 ) -> Axes:
     """Targets along a swept setting: a curve for each series and combination of other settings.
 
-    A series, such as one signal's accuracies, holds an estimate by target.
+    A series, such as one signal's scores, holds an estimate by target. No curve joins two metrics.
     """
     swept, differences = plan.curve_axes(), plan.differences()
     if not swept:
@@ -76,12 +90,13 @@ def plot_along(
     values = differences.pop(axis)
     places = {name: as_number(value) or 0 for name, value in values.items()}
     members: dict[str, list[str]] = {}
+    tags = scores.metric_tags({name: rows[name]["metric"] for name in plan.targets})
     for name in plan.targets:
         on_axis = f"{axis.split('.')[-1]}={spelt(values[name])}"
         parts = [part for part in name.split(",") if part != on_axis]
         if on_axis not in name.split(","):  # named by the user, so its settings place it
             parts = [f"{k.split('.')[-1]}={spelt(each[name])}" for k, each in differences.items()]
-        members.setdefault(", ".join(parts), []).append(name)
+        members.setdefault((", ".join(parts) + tags[name]).strip(), []).append(name)
     if len(members) > 1:
         members = {group or BASELINE: names for group, names in members.items()}
     curves, numbers = {}, []
@@ -97,9 +112,11 @@ def plot_along(
         found = {places[name]: rows[name].get(column) for name in names}
         return np.array([found.get(at) for at in x], dtype=float)
 
-    chance = np.mean([along("chance", names) for names in members.values()], axis=0)
-    ceilings = np.unique([along("ceiling", names) for names in members.values()], axis=0)
-    scores.reference_lines(ax, x, chance, *ceilings)
+    chances, ceilings = (
+        np.unique([along(column, names) for names in members.values()], axis=0)
+        for column in ("chance", "ceiling")
+    )
+    scores.reference_lines(ax, x, chances, *ceilings)
     scores.legend_below(ax, 3 if max(map(len, curves)) < 22 else 2)
     return ax
 
@@ -151,15 +168,23 @@ def _raster(
     stimulus: Array, activity: Array, channel_names: Sequence[str], ax: Axes | None
 ) -> Axes:
     """The input channels above the units, on one time axis."""
-    from matplotlib.colors import ListedColormap
+    from matplotlib.colors import LinearSegmentedColormap
 
     ax = axes(ax, (5.6, 4.2))
     (ticks, count), channels = activity.shape, len(channel_names)
-    band = 0.07 * count
+    band = 0.07 * count * min(1, MOST_NAMED_CHANNELS / channels)
+    gap = 0.035 * count
     style: dict[str, Any] = {"aspect": "auto", "interpolation": "nearest"}
-    shown = ListedColormap(["#F4F4F4", COLOURS[0]])
-    above = (0, ticks, -0.5 * band, -(channels + 0.5) * band)
-    ax.imshow(stimulus.T, cmap=shown, vmin=0, vmax=1, extent=above, **style)
+    strongest, negative = max(1, np.abs(stimulus).max()), bool((stimulus < 0).any())
+    shades = [COLOURS[4]] * negative + ["#F4F4F4", COLOURS[0]]
+    inputs = ax.imshow(
+        stimulus.T,
+        cmap=LinearSegmentedColormap.from_list("input", shades),
+        vmin=-strongest * negative,
+        vmax=strongest,
+        extent=(0, ticks, -gap, -gap - channels * band),
+        **style,
+    )
     largest, signed = np.abs(activity).max() or 1, bool((activity < 0).any())
     colours: dict[str, Any] = {
         "cmap": "RdBu_r" if signed else "Greys",
@@ -167,10 +192,15 @@ def _raster(
         "vmax": largest,
     }
     image = ax.imshow(activity.T, extent=(0, ticks, count, 0), **colours, **style)
-    if activity.dtype.kind == "f":
-        ax.figure.colorbar(image, ax=ax, label="activity", shrink=0.7)
+    is_graded = not np.isin(stimulus, (0, 1)).all()
+    bars = [(inputs, "input")] * is_graded + [(image, "activity")] * (activity.dtype.kind == "f")
+    for shown, name in bars:
+        bar = ax.inset_axes((1.03, 0.55 * (name == "input"), 0.03, 0.42))
+        ax.figure.colorbar(shown, cax=bar, label=name)
     units = np.unique(np.linspace(0, count - 1, 5).round())
-    places = [*((np.arange(channels) - channels) * band), *(units + 0.5)]
-    ax.set_yticks(places, [*map(label, channel_names), *(f"{unit:g}" for unit in units)])
-    ax.set(xlabel="tick", ylabel="unit, and input channel", ylim=(count, -(channels + 0.5) * band))
+    named = np.arange(channels)[:: -math.ceil(channels / MOST_NAMED_CHANNELS)][::-1]
+    places = [*((named + 0.5 - channels) * band - gap), *(units + 0.5)]
+    names = [*(label(channel_names[k]) for k in named), *(f"{unit:g}" for unit in units)]
+    ax.set_yticks(places, names)
+    ax.set(xlabel="tick", ylabel="unit, and input channel", ylim=(count, -gap - channels * band))
     return ax

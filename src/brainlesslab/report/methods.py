@@ -29,6 +29,17 @@ VERB_MEANINGS = {
     "ping": "A ping added its strength to the named inputs, or else to all but go, before the gain "
     "(Wolff and colleagues, 2017).",
 }
+SCORINGS = {
+    "accuracy": "Classes were scored by accuracy. Chance is the accuracy of always giving the fit "
+    "trials' commonest label.",
+    "r2": "A quantity was scored by R squared about the fit trials' mean, so chance is 0.",
+    "cosine": "An angle was predicted through its cosine and sine, and scored by the mean cosine of "
+    "the error. Chance is the score of always giving the fit trials' mean direction.",
+}
+NATIVE_SCORINGS = {
+    "continuous": "For a quantity, the native score was R squared against the task's own variance.",
+    "circular": "For an angle, the native score was the mean cosine of the answer's error.",
+}
 
 
 def methods(
@@ -45,7 +56,8 @@ def methods(
         sentences += _decoding(audit)
     if contrasts and audit:
         sentences.append(
-            "Accuracies were compared by their paired block differences, with a two-sided sign-flip "
+            f"{'Accuracies' if audit.measure == 'accuracy' else 'Scores of one metric'} were "
+            "compared by their paired block differences, with a two-sided sign-flip "
             f"test and Holm's correction over the {audit.family}."
         )
     if native_contrasts:
@@ -63,6 +75,11 @@ def methods(
             "Blocks were the units of inference. Intervals are Student's t at 95%, widened to allow "
             "for a fraction of one unseen block at the worst or the best score."
         )
+        kinds = {target.label_kind for target in result.targets}
+        if "continuous" in kinds or any(each.metric == "r2" for each in audit or ()):
+            sentences.append(
+                "R squared has no worst, so -1 stood in, or less if a block was below it."
+            )
     return " ".join(sentences)
 
 
@@ -128,6 +145,8 @@ def _simulation(result: Result) -> list[str]:
     for interventions, names in _targets_by(settings, "interventions").items():
         done = " and ".join(map(_intervention, interventions))
         sentences.append(f"In {names}, every recorded trial had {done}.")
+    kinds = {target.label_kind for target in result.targets}
+    sentences += [text for kind, text in NATIVE_SCORINGS.items() if kind in kinds]
     sentences += _verb_meanings(plan)
     many = len(settings) > 1
     blocks = f"{evaluation.blocks:,} block{'s' * (evaluation.blocks > 1)}"
@@ -221,8 +240,10 @@ def _decoding(audit: Audit) -> list[str]:
         f"Each block's trials were split once (seed {spec.split_seed}) into {spec.fit_trials:,} for "
         f"fitting and standardising, {spec.validation_trials:,} for choosing the penalty (from "
         f"{listed(map(spelt, spec.lambdas), 50)}) and {spec.evaluation_trials:,} for evaluation.",
-        "Chance is the accuracy of always giving the fit trials' commonest label.",
+        *(SCORINGS[metric] for metric in dict.fromkeys(each.metric for each in audit)),
     ]
+    if any(len(each.classes) > 2 for each in audit):
+        sentences.append("With more than two classes, each had an output, and the highest won.")
     if any(result.ceiling is not None for result in audit):
         sentences.append("The ceiling is what an ideal observer of the inputs so far can expect.")
     if spec.permutations:

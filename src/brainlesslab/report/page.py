@@ -116,7 +116,7 @@ def _time_courses(result: Result, audit: Audit, resources: dict[str, Any]) -> li
         except (BudgetError, RecordError) as error:
             if isinstance(error, RecordError) and signal == ACTIVITY:  # damage, not a failed replay
                 raise
-            drawn.append(figures.left_out(f"{name}, {signal}: accuracy by tick.", error))
+            drawn.append(figures.left_out(f"{name}, {signal}: decoding by tick.", error))
     return drawn
 
 

@@ -13,6 +13,7 @@ from brainlesslab.analysis.data.columns import (
     is_missing,
     one_each,
     plain_values,
+    radians,
     real_array,
     without_placeholders,
 )
@@ -111,12 +112,14 @@ def of_kind(y: Array, kind: str | None) -> tuple[Array, str]:
         raise DataError("labels has infinite values. Use NaN for a missing one.")
     if kind is None:
         kind = "continuous" if several else _evident_kind(y)
-    if checks.choice("kind", kind, KINDS) != "classes":
-        numerals = np.where(y == "", "nan", y) if y.dtype.kind == "U" else y
-        return real_array("continuous labels", numerals), kind
-    if several:
-        raise DataError(f"labels has shape {y.shape}, but classes need one label per row.")
-    return y, kind
+    if checks.choice("kind", kind, KINDS) != "continuous" and several:
+        what = "classes" if kind == "classes" else "angles"
+        raise DataError(f"labels has shape {y.shape}, but {what} need one label per row.")
+    if kind == "classes":
+        return y, kind
+    numerals = np.where(y == "", "nan", y) if y.dtype.kind == "U" else y
+    values = real_array(f"{kind} labels", numerals)
+    return radians(values) if kind == "circular" else values, kind
 
 
 def _evident_kind(labels: Array) -> str:
@@ -130,7 +133,7 @@ def _evident_kind(labels: Array) -> str:
     raise DataError(
         f"the labels are {'whole' if whole else 'a few repeated'} numbers ({listed(distinct)}), "
         'which could name classes or measure something. Pass kind="classes" or kind="continuous" '
-        "(--kind on the command line)."
+        '(--kind on the command line), or for angles in radians kind="circular".'
     )
 
 

@@ -1,5 +1,6 @@
 """Turning what a user passes into plain arrays, or saying why it cannot be done."""
 
+import math
 import re
 
 import numpy as np
@@ -47,6 +48,19 @@ def finite_array(name: str, values: ArrayLike) -> FloatArray:
     array = real_array(name, values)
     require_finite(name, array)
     return array
+
+
+def radians(values: FloatArray) -> FloatArray:
+    """Angles from 0 to 2 pi. Any that exceed one turn are refused, since degrees would look so."""
+    known = values[~np.isnan(values)]
+    turn = math.tau + 0.02  # which allows for rounding, as of 2 pi to 6.3
+    if known.size and (np.ptp(known) > turn or np.abs(known).max() > 2 * turn):
+        raise DataError(
+            f"the circular labels run from {known.min():g} to {known.max():g}, but must be radians "
+            "within one turn, such as 0 to 2 pi or -pi to pi. Convert degrees with "
+            "np.radians(labels), or wrap radians with labels % (2 * np.pi)."
+        )
+    return values % math.tau
 
 
 def plain_values(name: str, values: ArrayLike) -> Array:

@@ -61,8 +61,9 @@ class Dataset(Tabular):
             Pass a name per row, "stretches" to make each stretch of one label an episode, or
             "independent" to declare that every row is its own, and that their order means nothing.
         independent: whether that was declared.
-        kind: "classes" or "continuous". Needed for numbers with more than two values, if they are
-            whole or a few that repeat.
+        kind: "classes", "continuous" or "circular". Needed for numbers with more than two values,
+            if they are whole or a few that repeat, and for angles, which are given in radians and
+            kept from 0 to 2 pi.
         feature_ids: (features,) names; 0, 1, 2... by default.
         coordinates: (features, dimensions)
         adjacency: (features, features), dense or SciPy sparse; or a function that gives it when
@@ -228,7 +229,7 @@ class Dataset(Tabular):
         row = {
             "rows": len(self),
             "features": self.features.shape[1],
-            "labels": listed(self.classes) if self.kind == "classes" else "continuous",
+            "labels": listed(self.classes) if self.kind == "classes" else self.kind,
             "groups": None if self.groups is None else len(np.unique(self.groups)),
             "episodes": None if self.episodes is None else len(np.unique(self.episodes)),
             "variables": listed(self.variables) or None,
@@ -242,6 +243,14 @@ def labelled(dataset: Dataset) -> Dataset:
         raise checks.refusal("dataset", dataset, "a Dataset: Dataset(features, labels, groups)")
     dataset.require_labels()
     return dataset
+
+
+def refuse_angles(kind: str | None, analysis: str) -> None:
+    if kind == "circular":
+        raise DataError(
+            f"{analysis} cannot take circular labels. Use cross_decode, or give it the angle's "
+            'cosine or sine with kind="continuous".'
+        )
 
 
 def feature_notes(notes: Mapping[str, str]) -> tuple[str, ...]:

@@ -46,7 +46,7 @@ def load_dataset(
             role are one numbered family; or the array's name,
             by default "features", "X" or the only matrix with a row per label.
         episodes: the one that names episodes, or "stretches" or "independent"; see `Dataset`.
-        kind: "classes" or "continuous".
+        kind: "classes", "continuous" or "circular" (radians).
         classes: keep only the rows with these labels.
         variables: columns that are neither label nor features, to keep in `Dataset.variables`.
         coordinates: the array of feature coordinates in an .npz.
@@ -79,8 +79,8 @@ def load_dataset(
         parts = dataset_parts(table, labels, roles, chosen, others, kind, drop_missing)
     if episodes in EPISODE_RULES:
         parts["episodes"] = episodes
-    if classes is not None and kind == "continuous":
-        raise SpecError('classes chooses among class labels, but kind is "continuous". Drop one.')
+    if classes is not None and kind in ("continuous", "circular"):
+        raise SpecError(f'classes chooses among class labels, but kind is "{kind}". Drop one.')
     dataset = Dataset(
         **parts, kind=kind if classes is None else "classes", drop_missing=drop_missing
     )

@@ -128,7 +128,7 @@ def _owners(table: TextTable, column: pd.Series, drop_missing: str | None) -> Ar
 
 def _labels(table: TextTable, column: pd.Series, kind: str | None) -> Array:
     text, fix = _text(column), f"Correct it{CLASSES_FIX}."
-    if kind == "continuous":
+    if kind in ("continuous", "circular"):
         return table.matrix(text.to_frame(), fix, gaps=True).ravel()
     labels = _typed(table, column)
     if kind is not None or labels.dtype.kind != "U":

@@ -20,9 +20,11 @@ from brainlesslab.analysis.decoding.ledger import Ledger
 from brainlesslab.analysis.decoding.metrics import METRICS, main_metric, undefined_note
 from brainlesslab.analysis.stats.label_null import Relabelling
 from brainlesslab.analysis.stats.permutation import MAX_PERMUTATIONS, permutation_p
-from brainlesslab.display import plots
+from brainlesslab.display import plots, predictions
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import DataError
+
+SUMMARISED = ("balanced_accuracy", "accuracy", "pooled_r2", "r", "mse")
 
 
 def cross_decode(
@@ -42,12 +44,14 @@ def cross_decode(
     ----------
     dataset : Dataset
     estimator : scikit-learn estimator or pipeline, optional
-        Fitted afresh in each fold. By default a `TunedDecoder`.
+        Fitted afresh in each fold. By default a `TunedDecoder`. Angles need a regressor, which is
+        fitted to their cosine and sine.
     cv : splitter, list of (train, test) pairs or number of folds, optional
         By default one group is left out at a time, or without groups there are five folds.
     scoring : str, optional
         What is tested: "balanced_accuracy" (the default), "accuracy", "auc" or "matthews"; for
-        continuous labels "pooled_r2" (the default), "r2" or "r".
+        continuous labels "pooled_r2" (the default), "r2" or "r"; for circular ones "cosine", the
+        mean cosine of the error.
     permutations : int
         How many label shuffles to test the score against.
     seed : int
@@ -101,16 +105,17 @@ class Decoding(Tabular):
     scoring : str
         The name of the score.
     score, chance : float
-        Chance is what the best constant answer scores.
+        Chance is what the best constant answer scores, or for angles the training rows' mean
+        direction.
     fold_scores : ndarray, shape (folds,)
     null : ndarray, shape (permutations,)
         The score under each shuffle.
     smallest_p : float
         About the least that so many shuffles, and so many distinct labellings, allow.
     classes : ndarray or None
-        Sorted, or None for continuous labels.
+        Sorted, or None for other kinds of label.
     rows, folds, labels, predictions : ndarray
-        One entry per prediction, in the order of the rows.
+        One entry per prediction, in the order of the rows. Angles run from 0 to 2 pi.
     """
 
     ledger: Ledger
@@ -155,7 +160,7 @@ class Decoding(Tabular):
     def confusion(self) -> IntArray:
         """Counts, [true class, predicted class]."""
         if self.classes is None:
-            raise DataError("confusion is not defined when the labels are continuous. Use score.")
+            raise DataError(f"confusion is not defined when the labels are {self.kind}. Use score.")
         counts = np.zeros((len(self.classes),) * 2, dtype=np.int64)
         np.add.at(counts, (self.ledger.coded.truth, self.ledger.coded.answers), 1)
         return counts
@@ -167,10 +172,7 @@ class Decoding(Tabular):
         if self.null.size:
             row |= {"null_mean": self.null.mean(), "p_value": self.p_value}
             row["smallest_p"] = self.smallest_p
-        others = (
-            ("pooled_r2", "r", "mse") if self.classes is None else ("balanced_accuracy", "accuracy")
-        )
-        return row | {name: self._metric(name) for name in others}
+        return row | {name: self._metric(name) for name in SUMMARISED if name in METRICS[self.kind]}
 
     def tables(self) -> list[Table]:
         row = self.summary()
@@ -183,13 +185,15 @@ class Decoding(Tabular):
         return tables
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """The confusion matrix, or predictions against labels; on a new figure, the null too."""
+        """The confusion matrix, predictions or angular errors; on a new figure, the null too."""
         if ax is None and self.null.size:
             figure = plots.axes(None, (10, 4.2)).figure
             figure.clear()
             ax, right = figure.subplots(1, 2)
             self.plot_null(right)
-        return self._plot_predictions(ax) if self.classes is None else self.plot_confusion(ax)
+        ax = predictions.plot(self.kind, self.labels, self.predictions, ax)
+        ax.set_title(f"{self.scoring} {self.score:.3f}, chance {self.chance:.3f}")
+        return ax
 
     def plot_null(self, ax: Axes | None = None) -> Axes:
         if self.p_value is None:
@@ -199,19 +203,6 @@ class Decoding(Tabular):
         return ax
 
     def plot_confusion(self, ax: Axes | None = None) -> Axes:
-        counts = self.confusion
-        shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
-        style: dict[str, Any] = {"cmap": "Blues", "vmin": 0, "vmax": 1}
-        ax = plots.heatmap(shares, "share of true class", names=self.classes, ax=ax, **style)
-        plots.annotate(ax, counts, "{}", on_dark=shares > 0.55)
-        title = f"{self.scoring} {self.score:.3f}, chance {self.chance:.3f}"
-        ax.set(xlabel="predicted", ylabel="true", title=title)
-        return ax
-
-    def _plot_predictions(self, ax: Axes | None) -> Axes:
-        ax = plots.axes(ax, (4.4, 4.2))
-        ax.set_prop_cycle(color=plots.COLOURS)
-        ax.plot(self.labels, self.predictions, ".", alpha=0.6)
-        ax.axline((self.labels.mean(),) * 2, slope=1, color=plots.GREY, linewidth=0.8)
-        ax.set(xlabel="true", ylabel="predicted", title=f"{self.scoring} {self.score:.3f}")
+        ax = predictions.confusion(self.confusion, self.classes, ax)
+        ax.set_title(f"{self.scoring} {self.score:.3f}, chance {self.chance:.3f}")
         return ax

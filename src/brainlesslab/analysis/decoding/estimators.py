@@ -14,15 +14,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.analysis.data.alignment import same_rows
+from brainlesslab.analysis.data.columns import radians
 from brainlesslab.analysis.data.dataset import KINDS, Dataset, complete_column
-from brainlesslab.analysis.decoding.labels import coded_labels
+from brainlesslab.analysis.decoding.labels import as_angles, coded_labels
 from brainlesslab.analysis.decoding.ridge import Ridge
 from brainlesslab.analysis.decoding.tuning import Tuning
 from brainlesslab.errors import DataError
 
 
 class DatasetEstimator(BaseEstimator):  # type: ignore[misc]
-    """An estimator for either kind of label, which the analyses set up from their dataset."""
+    """An estimator for any kind of label, which the analyses set up from their dataset."""
 
     kind: str
 
@@ -37,12 +38,15 @@ class KindPredictor(DatasetEstimator):
     """A classifier or a regressor, as its `kind` says."""
 
     def is_regressor(self) -> bool:
-        return self.kind == "continuous"
+        return self.kind in ("continuous", "circular")
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy, or R squared when continuous. pandas arguments are matched by index."""
+        """Accuracy, R squared or the error's mean cosine. pandas arguments are matched by index."""
         X, y, sample_weight = same_rows(X=X, y=y, sample_weight=sample_weight)
         predicted = self.predict(X)
+        if self.kind == "circular":
+            errors = as_angles(predicted) - radians(as_angles(np.asarray(y, dtype=float)))
+            return float(np.average(np.cos(errors), weights=sample_weight))
         measure = r2_score if self.is_regressor() else accuracy_score
         return float(measure(y, predicted, sample_weight=sample_weight))
 
@@ -61,8 +65,10 @@ class LinearDecoder(KindPredictor):
     """Linear scores of features that are standardised by the training rows."""
 
     def _validated(self, X: ArrayLike, y: ArrayLike) -> FloatArray:
-        continuous = checks.choice("kind", self.kind, KINDS) == "continuous"
-        x, values = validate_data(self, X, y, multi_output=continuous, y_numeric=continuous)
+        numeric = checks.choice("kind", self.kind, KINDS) != "classes"
+        x, values = validate_data(self, X, y, multi_output=numeric, y_numeric=numeric)
+        self._gives_vectors = self.kind == "circular" and values.shape[1:] == (2,)
+        values = as_angles(values) if self.kind == "circular" else values
         self._labels = coded_labels(values, self.kind)
         if self._labels.classes is not None:
             check_classification_targets(values)
@@ -89,7 +95,8 @@ class LinearDecoder(KindPredictor):
 
     def predict(self, X: ArrayLike) -> Array:
         scores = self._scores(X)
-        return self._labels.decoded(self._labels.answers(scores.T))
+        answers = self._labels.answers(scores.T)
+        return answers.T if self._gives_vectors else self._labels.decoded(answers)
 
 
 class TunedDecoder(LinearDecoder):
@@ -100,7 +107,8 @@ class TunedDecoder(LinearDecoder):
 
     Parameters
     ----------
-    kind : {"classes", "continuous"}
+    kind : {"classes", "continuous", "circular"}
+        Angles are radians, or rows of a cosine and a sine, and are predicted in the same form.
 
     Attributes
     ----------
@@ -143,7 +151,8 @@ class RidgeDecoder(LinearDecoder):
     Parameters
     ----------
     penalty : float
-    kind : {"classes", "continuous"}
+    kind : {"classes", "continuous", "circular"}
+        Angles are radians, or rows of a cosine and a sine, and are predicted in the same form.
 
     Attributes
     ----------

@@ -5,7 +5,9 @@ from typing import Any
 
 from sklearn import config_context
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -27,9 +29,14 @@ def set_up(estimator: Any, dataset: Dataset, seed: int) -> Any:
             "estimator", estimator, "a scikit-learn estimator, such as LinearSVC()"
         )
     fresh, seed = clone(estimator), checks.whole("seed", seed) % 2**32
+    inner, whole = dataset, _steps(fresh)
+    if dataset.kind == "circular":
+        # Another estimator may split or rescale the cosine and sine before ours sees them.
+        inner = dataset.replaced(kind="continuous")
+        whole = [] if _selects_by_one_output(fresh) else whole
     for name, part in [("", fresh), *fresh.get_params().items()]:
         if isinstance(part, DatasetEstimator):
-            part.adapt(dataset)
+            part.adapt(dataset if any(part is step for step in whole) else inner)
         elif name.endswith("random_state") and part is None:
             fresh.set_params(**{name: seed})
         elif hasattr(part, "get_n_splits"):
@@ -42,7 +49,34 @@ def set_up(estimator: Any, dataset: Dataset, seed: int) -> Any:
             f"the labels are {dataset.kind}, but the {type(estimator).__name__} is not a "
             f"{needed}. Pass a {needed}, or change the dataset's kind."
         )
-    return fresh
+    return _for_two_outputs(fresh) if dataset.kind == "circular" else fresh
+
+
+def _steps(estimator: Any) -> list[Any]:
+    if not isinstance(estimator, Pipeline):
+        return [estimator]
+    return [inner for _, step in estimator.steps for inner in _steps(step)]
+
+
+def _selects_by_one_output(estimator: Any) -> bool:
+    """Whether a step before the last reads the labels, as `SelectKBest` does, and is not ours."""
+    return any(
+        hasattr(step, "__sklearn_tags__")
+        and not isinstance(step, DatasetEstimator)
+        and (hasattr(step, "score_func") or get_tags(step).target_tags.required)
+        for step in _steps(estimator)[:-1]
+    )
+
+
+def _for_two_outputs(regressor: Any) -> Any:
+    """What can fit only one output is fitted twice, to an angle's cosine and to its sine."""
+    if _selects_by_one_output(regressor):
+        return MultiOutputRegressor(regressor)
+    if isinstance(regressor, Pipeline):
+        name, last = regressor.steps[-1]
+        return regressor.set_params(**{name: _for_two_outputs(last)})
+    takes_both = get_tags(regressor).target_tags.multi_output
+    return regressor if takes_both else MultiOutputRegressor(regressor)
 
 
 def final_step(estimator: Any) -> Any:

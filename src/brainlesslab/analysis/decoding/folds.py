@@ -1,6 +1,7 @@
 """Splitting a dataset into folds that leak neither a group nor an episode."""
 
 import copy
+import math
 import warnings
 from collections.abc import Iterable
 from typing import Any
@@ -22,7 +23,7 @@ def folds(
 
     `cv` is a scikit-learn splitter, a list of (train, test) pairs, or a number of folds. By default
     one group is left out at a time. Without groups, or when each group has one class, there are
-    five folds, stratified by class. Independent rows with a continuous label are dealt to them in
+    five folds, stratified by class. Independent rows with any other label are dealt to them in
     the label's order. Groups and episodes are never cut, and a `cv` that cuts one is refused. So,
     with `every_class`, is a fold that has no training row of some class.
     """
@@ -94,7 +95,10 @@ def _default_pairs(dataset: Dataset, count: int | None) -> list[Any]:
     if names is None and dataset.independent and not classes:
         # Runs of sorted rows would each be tested outside the range of their training labels.
         # Dealing by position instead would do the same to labels that cycle.
-        ranked = np.argsort(codes(dataset.labels), kind="stable")
+        values = dataset.labels
+        if dataset.kind == "circular":  # from the first row's, so that no rotation moves a fold
+            values = (values - values[0]) % math.tau
+        ranked = np.argsort(codes(values), kind="stable")
         dealt = np.concatenate([ranked[start::count] for start in range(count)])
         return [(np.sort(dealt[train]), np.sort(dealt[test])) for train, test in pairs]
     return pairs

@@ -210,7 +210,7 @@ class Generalisation(Tabular):
     @property
     def accuracy(self) -> FloatArray:
         if self.scoring not in METRICS["classes"]:
-            raise DataError("accuracy is not defined when the labels are continuous. Use scores.")
+            raise DataError("accuracy is not defined unless the labels are classes. Use scores.")
         return self._accuracy
 
     @property
@@ -261,7 +261,8 @@ class Generalisation(Tabular):
         from matplotlib.colors import TwoSlopeNorm
 
         chance = float(np.nanmean(self.chance))
-        norm = TwoSlopeNorm(chance, 0 if chance else -1, 1)
+        is_share = self.scoring in METRICS["classes"] and chance > 0
+        norm = TwoSlopeNorm(chance, 0 if is_share else -1, 1)
         ax = plots.heatmap(
             self.scores, self.scoring, names=self.conditions, ax=ax, cmap="coolwarm", norm=norm
         )

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
+from brainlesslab.analysis.data.columns import radians
 from brainlesslab.errors import DataError
 
 MOST_CLASSES = 32  # that numbers are taken for, unless their kind is given
@@ -40,6 +41,10 @@ class Labels:
     def averageable(self, coded: Array) -> Array:
         """Values whose mean over rows is the prediction that ignores the features."""
         return coded
+
+    def error_scales(self, spreads: FloatArray) -> FloatArray:
+        """What tuning measures each output's error against, given their spreads, (..., outputs)."""
+        return spreads
 
     def decoded(self, coded: Array) -> Array:
         """(outputs, rows) in the user's own form."""
@@ -102,6 +107,10 @@ class Angles(Labels):
     def answers(self, scores: FloatArray) -> Array:
         return directions(scores)
 
+    def error_scales(self, spreads: FloatArray) -> FloatArray:
+        """One for both, or the penalty would depend on which direction is called 0."""
+        return np.asarray(spreads.sum(axis=-1, keepdims=True))
+
     def decoded(self, coded: Array) -> Array:
         """From 0 to 2 pi."""
         return np.asarray(np.arctan2(coded[1], coded[0]) % math.tau)
@@ -119,11 +128,19 @@ def directions(vectors: FloatArray) -> FloatArray:
     return np.asarray(vectors / np.where(lengths > ZERO, lengths, np.inf))
 
 
+def as_angles(y: Array) -> Array:
+    """An estimator's circular labels: angles, or the (rows, 2) vectors of `for_estimator`."""
+    if y.ndim == 2 and y.shape[1] > 2:
+        raise DataError(f"y has shape {y.shape}, but angles need one label per row.")
+    return np.arctan2(y[:, 1], y[:, 0]) if y.shape[1:] == (2,) else y.ravel()
+
+
 def coded_labels(values: Array, kind: str) -> Labels:
     if kind == Classes.kind:
         classes, codes = np.unique(values, return_inverse=True)
         return Classes(codes[None].astype(np.min_scalar_type(len(classes))), classes=classes)
     if kind == Angles.kind:
+        radians(values.astype(float))  # refuses degrees
         return Angles(np.array([np.cos(values, dtype=float), np.sin(values, dtype=float)]))
     return Labels(np.array(values.reshape(len(values), -1).T, float, order="C"), values.shape[1:])
 

@@ -116,6 +116,8 @@ class Ledger(Tabular):
 
     def metrics(self) -> dict[str, Any]:
         """A metric that these entries do not define is NaN."""
+        if self.coded.labels.kind == "circular":
+            return {"cosine": self.score("cosine")}
         if self.classes is None:
             return {"r2": self.score("r2"), "rmse": self.score("rmse"), "cor": self.score("r")}
         names = ["balanced_accuracy", "accuracy", "auc"] + ["logloss"] * self.probabilistic

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from brainlesslab import checks
 from brainlesslab._core.scheduler import THREADED_FIT, thread_count
 from brainlesslab._core.types import Array, Axes, FloatArray, Fold, IntArray
-from brainlesslab.analysis.data.dataset import Dataset, codes, feature_notes
+from brainlesslab.analysis.data.dataset import Dataset, codes, feature_notes, refuse_angles
 from brainlesslab.analysis.decoding import svm
 from brainlesslab.analysis.decoding.cross_validation import Predicted, cross_validate
 from brainlesslab.analysis.decoding.decoders import DatasetDecoder, EstimatorDecoder
@@ -194,6 +194,7 @@ def _plan(
 ) -> tuple[DatasetDecoder, list[Fold]]:
     """The decoder, and folds that leave out the rows that lack an outcome."""
     with checks.within(f"dataset {name!r}"):
+        refuse_angles(dataset.kind, "compare_scalings")
         if dataset.labels.ndim > 1 or dataset.features.shape[1] < 2:
             raise DataError("rescaling needs a single outcome and at least 2 features.")
         if not len(kept := np.flatnonzero(~dataset.missing)):

@@ -144,6 +144,7 @@ class Tuning:
     ) -> Readout:
         """Each output's error counts relative to its `spread`, and so each class about equally."""
         least, chosen, held_out = np.full((), np.inf), np.zeros(()), np.zeros(())
+        spread = self._labels.error_scales(spread)
         for penalty, (errors, held) in zip(self._penalties, tried, strict=True):
             error = (errors / np.where(spread > 0, spread, 1)).sum(axis=-1)
             better = error < least * (1 - 1e-9)

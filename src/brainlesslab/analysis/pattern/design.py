@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 from brainlesslab import checks
 from brainlesslab._core.types import Array, Fold, IntArray
 from brainlesslab.analysis.data.alignment import in_order
-from brainlesslab.analysis.data.dataset import Dataset, labelled
+from brainlesslab.analysis.data.dataset import Dataset, labelled, refuse_angles
 from brainlesslab.analysis.decoding.cross_validation import Validation
 from brainlesslab.analysis.decoding.decoders import EstimatorDecoder
 from brainlesslab.analysis.decoding.fitting import final_step
@@ -116,6 +116,7 @@ def make_design(
     else:
         joined = _with_test_set(dataset, cv, test)
         pairs = [(np.arange(len(dataset)), np.arange(len(dataset), len(joined)))]
+    refuse_angles(dataset.kind, "a global, regional or searchlight run")
     counts = None
     if weights is not None:
         given = dataset.variable(weights) if isinstance(weights, str) else weights

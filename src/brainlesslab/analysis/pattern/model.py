@@ -12,7 +12,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 from brainlesslab import checks
 from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.analysis.data.alignment import in_order, same_rows
-from brainlesslab.analysis.data.dataset import KINDS, MAX_CLASSES, Dataset, complete_column
+from brainlesslab.analysis.data.dataset import (
+    KINDS,
+    MAX_CLASSES,
+    Dataset,
+    complete_column,
+    refuse_angles,
+)
 from brainlesslab.analysis.decoding.estimators import KindPredictor
 from brainlesslab.analysis.pattern.graph import Laplacian, spatial_graph, undirected
 from brainlesslab.analysis.pattern.problem import LEAST_ROWS, Training, prepare
@@ -172,6 +178,7 @@ class PatternModel(KindPredictor):
 
     def _fit_targets(self, labels: Array, weights: FloatArray) -> FloatArray:
         """(rows, columns): one-hot classes, or the continuous targets."""
+        refuse_angles(self.kind, "PatternModel")
         if self.kind is not None:
             self.kind_ = checks.choice("kind", self.kind, KINDS)
         else:
@@ -215,7 +222,7 @@ class PatternModel(KindPredictor):
         return self.kind if self.kind is not None else getattr(self, "kind_", None)
 
     def is_regressor(self) -> bool:
-        return self._kind() == "continuous"
+        return self._kind() in ("continuous", "circular")
 
     def predict(self, X: ArrayLike) -> Array:
         """Each row's class, with the classes weighed equally, or its decoded targets.

@@ -13,6 +13,7 @@ from brainlesslab._core.types import FloatArray
 from brainlesslab.analysis.data.dataset import Dataset, labelled
 from brainlesslab.analysis.decoding.decoders import EstimatorDecoder
 from brainlesslab.analysis.decoding.folds import folds
+from brainlesslab.analysis.decoding.labels import coded_labels
 from brainlesslab.analysis.sensitivity.result import (
     Sensitivity,
     SensitivityMap,
@@ -27,23 +28,29 @@ TILE, TILE_WIDTH = 2**16, 2**11  # values worked on at a time, to stay in the pr
 def anova_f(dataset: Dataset, *, transform: Transform | None = None) -> SensitivityMap:
     """Each feature's one-way ANOVA F: its variance between classes over that within them.
 
-    For continuous labels it is the F of a straight-line fit. A constant feature scores 0, and one
-    that the label explains entirely scores infinity.
+    For continuous labels it is the F of a straight-line fit, and for angles that of a fit to their
+    cosine and sine. A constant feature scores 0, and one that the label explains entirely scores
+    infinity.
     """
-    rows, categorical = len(labelled(dataset)), dataset.kind == "classes"
-    levels = len(dataset.classes) if categorical else 2
+    rows = len(labelled(dataset))
+    # A feature's explained sum of squares is that of its projections on these unit vectors.
+    if dataset.kind == "classes":
+        basis = (dataset.classes[:, None] == dataset.labels).astype(float)
+        levels = len(basis)
+    elif dataset.kind == "circular":
+        vectors = coded_labels(dataset.labels, dataset.kind).coded
+        _, sizes, axes = np.linalg.svd(vectors - vectors.mean(axis=1)[:, None], full_matrices=False)
+        basis = axes[sizes > 1e-8 * sizes[0]]  # two distinct angles span only one
+        levels = len(basis) + 1
+    else:
+        basis, levels = (dataset.labels - dataset.labels.mean(axis=0)).reshape(rows, -1).T, 2
     if rows <= levels:
         raise DataError(f"F needs more than {levels} rows here, but there are {rows}. Add rows.")
-    # A feature's explained sum of squares is that of its projections on these unit vectors.
-    if categorical:
-        basis = (dataset.classes[:, None] == dataset.labels).astype(float)
-    else:
-        basis = (dataset.labels - dataset.labels.mean(axis=0)).reshape(rows, -1).T
     basis /= np.linalg.norm(basis, axis=1, keepdims=True)
     centred = basis - basis.mean(axis=1, keepdims=True)
     products, squares = _moments(dataset.features, np.vstack([centred, np.ones(rows)]))
     total, explained = squares - products[-1] ** 2 / rows, products[:-1] ** 2
-    explained = explained.sum(axis=0, keepdims=True) if categorical else explained
+    explained = explained if dataset.kind == "continuous" else explained.sum(axis=0, keepdims=True)
     left = np.where(total - explained > 1e-13 * squares, total - explained, 0)
     with np.errstate(divide="ignore", invalid="ignore"):
         f = np.where(squares > 0, explained / left, 0).T * (rows - levels) / (levels - 1)
@@ -129,7 +136,15 @@ def _readout(dataset: Dataset, estimator: Any, refit: bool, seed: int) -> tuple[
     labelled(dataset)
     if not prefitted:
         estimator = EstimatorDecoder.of(dataset, estimator, seed).fit(np.arange(len(dataset)))
-    return LinearReadout(estimator, dataset.features), prefitted
+    readout = LinearReadout(estimator, dataset.features)
+    if dataset.kind == "circular":
+        if readout.scores().shape[1] != 2:
+            raise DataError(
+                "the labels are circular, but the estimator was not fitted to their cosine and "
+                "sine. Pass refit=True."
+            )
+        readout.outputs = ("cosine", "sine")
+    return readout, prefitted
 
 
 def _moments(features: FloatArray, basis: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -53,7 +53,7 @@ def select_features(
 
     decoder = TunedDecoder() if estimator is None else estimator
     continuous = hasattr(decoder, "__sklearn_tags__") and is_regressor(decoder)
-    kind = "continuous" if continuous else "classes"
+    kind = getattr(decoder, "kind", None) or ("continuous" if continuous else "classes")
     selector = FeatureSelector(sensitivity, k, fraction, step, kind)
     selector.check()
     return Pipeline([("select", selector), ("decode", decoder)])

@@ -14,6 +14,7 @@ from brainlesslab._core.types import Array, BoolArray, IntArray
 from brainlesslab.analysis.data.alignment import same_rows
 from brainlesslab.analysis.data.dataset import Dataset
 from brainlesslab.analysis.decoding.estimators import DatasetEstimator
+from brainlesslab.analysis.decoding.labels import as_angles
 from brainlesslab.analysis.sensitivity.maps import anova_f
 from brainlesslab.analysis.sensitivity.result import Sensitivity, map_in_fold
 from brainlesslab.errors import SpecError
@@ -60,6 +61,7 @@ class FeatureSelector(SelectorMixin, DatasetEstimator):  # type: ignore[misc]
         """`groups` and `episodes` serve a sensitivity that makes folds of its own."""
         self.check()
         X, y, groups, episodes = same_rows(X=X, y=y, groups=groups, episodes=episodes)
+        y = as_angles(np.asarray(y)) if self.kind == "circular" else y
         training = Dataset(validate_data(self, X), y, groups, episodes=episodes, kind=self.kind)
         count = training.features.shape[1]
         keep = self.k or max(1, round(count * (self.fraction or 0)))

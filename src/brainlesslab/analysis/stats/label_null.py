@@ -103,7 +103,7 @@ class Relabelling:
     unbalanced, which lowers their scores and so lowers p. Labels therefore stay within their fold.
     Where that leaves too few labellings, each label moves freely and takes its fold along.
 
-    A continuous label that drifts is shifted circularly instead, which keeps it as smooth as it was.
+    A quantity or an angle that drifts is shifted circularly instead, which keeps it as smooth.
     Classes that come in long stretches of units are refused. Neither applies to independent rows.
 
     `conditions`, (conditions, rows), marks the rows to train on and then each set of rows to test.
@@ -140,20 +140,22 @@ class Relabelling:
                 "test against. Each group and condition needs more than one label."
             )
         self._sides = 1 if conditions is None else 2  # generalisation is tested both ways
-        continuous = dataset.kind == "continuous"
+        numeric = dataset.kind != "classes"
         unit = "group" if between else "row" if dataset.episodes is None else "episode"
-        values = dataset.labels[self.first] if continuous else label
+        values = dataset.labels[self.first] if numeric else label
+        if dataset.kind == "circular":  # as points on the circle, which has no jump at 0
+            values = np.exp(1j * values)
         z, ratio = _smoothness(values, self._strata)
         # Subjects are often listed by diagnosis or age, and trials by class. Rows must say so.
-        may_be_sorted = between or (unit == "episode" and not continuous)
+        may_be_sorted = between or (unit == "episode" and not numeric)
         in_time = not dataset.independent and not (may_be_sorted and _sorted(values, self._strata))
-        self._shifts = in_time and continuous and z > DRIFTING
+        self._shifts = in_time and numeric and z > DRIFTING
         if self._shifts:
-            if groups is not None and _seamless(dataset.labels[self.first], groups[self.first]):
+            if groups is not None and _seamless(values, groups[self.first]):
                 self._strata = any_group
             self.log_labellings = float(np.log(2 * np.bincount(self._strata) - 1).sum())
         # Groups are few, so their bar is lower: it refuses under 1% of random orders.
-        if in_time and not continuous and z > (2.5 if between else 3.5) and ratio > 1.5:
+        if in_time and not numeric and z > (2.5 if between else 3.5) and ratio > 1.5:
             raise DataError(
                 f"the labels come in stretches far longer than chance. If neighbouring {unit}s "
                 "belong to one event, shuffling them one by one gives too small a p. "
@@ -168,7 +170,7 @@ class Relabelling:
         self._folds_move = too_few and not self._shifts
         if not (too_few or self._shifts):
             self._strata, self.log_labellings = in_folds, left
-        if not continuous:
+        if not numeric:
             self.log_labellings -= _log_renamings(self._strata, label)
 
     def _any(self, rows: Array) -> Array:
@@ -220,6 +222,9 @@ def _by_appearance(names: Array) -> IntArray:
 def _sorted(labels: Array, strata: IntArray) -> bool:
     """Whether labels only rise or only fall within strata. Classes may come in any one order."""
     order = np.argsort(strata, kind="stable")
+    if labels.dtype.kind == "c":  # angles are counted from the first, either way round
+        turned = np.angle(labels) - np.angle(labels[0])
+        labels = np.column_stack([turned, -turned]) % math.tau
     values = labels if labels.dtype.kind == "f" else _by_appearance(labels)
     steps = np.diff(values[order], axis=0)[np.diff(strata[order]) == 0]
     return bool(((steps >= 0).all(axis=0) | (steps <= 0).all(axis=0)).any())
@@ -241,7 +246,7 @@ def _log_renamings(strata: IntArray, label: IntArray) -> float:
 
 def _seamless(labels: Array, groups: Array) -> bool:
     """Whether labels drift on from group to group, as in one recording that was cut into folds."""
-    steps = np.diff(labels.reshape(len(labels), -1), axis=0) ** 2
+    steps = np.abs(np.diff(labels.reshape(len(labels), -1), axis=0)) ** 2
     seams = groups[1:] != groups[:-1]
     if seams.all() or not seams.any():
         return False
@@ -251,7 +256,7 @@ def _seamless(labels: Array, groups: Array) -> bool:
 def _smoothness(labels: Array, strata: IntArray) -> tuple[float, float]:
     """How much less neighbours differ than under shuffles: in standard deviations, and as a ratio.
 
-    Whole numbers stand for classes. Of several outputs, the smoothest counts.
+    Whole numbers stand for classes, complex ones for angles. The smoothest output counts.
     """
     order, every = np.argsort(strata, kind="stable"), np.arange(len(strata))
     neighbours = np.diff(strata[order]) == 0
@@ -259,7 +264,8 @@ def _smoothness(labels: Array, strata: IntArray) -> tuple[float, float]:
     rows, found = np.vstack([every, shuffled])[:, order], []
     for column in labels.reshape(len(labels), -1).T:
         steps = np.diff(column[rows], axis=1)[:, neighbours]
-        observed, *null = (steps**2 if labels.dtype.kind == "f" else steps != 0).sum(axis=1)
+        sizes = np.abs(steps) ** 2 if labels.dtype.kind in "fc" else steps != 0
+        observed, *null = sizes.sum(axis=1)
         mean, deviation = float(np.mean(null)), float(np.std(null))
         found.append(((mean - observed) / (deviation or math.inf), mean / (observed or 1e-300)))
     return max(found)

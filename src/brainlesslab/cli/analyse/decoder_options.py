@@ -17,7 +17,7 @@ Penalty = Annotated[
 ]
 Folds = Annotated[int | None, option("Folds; by default one per group, or 5.", "N")]
 Scoring = Annotated[
-    str | None, option("balanced_accuracy, accuracy, auc or matthews; or pooled_r2, r2 or r.")
+    str | None, option("balanced_accuracy, accuracy, auc or matthews; pooled_r2, r2 or r; cosine.")
 ]
 
 
@@ -28,8 +28,8 @@ def named_estimator(name: str | None, dataset: "Dataset", penalty: float | None)
         raise SpecError(f"--estimator {name} chooses its own penalty. Leave out --penalty.")
     if name in ("lda", "logistic") and dataset.kind != "classes":
         raise SpecError(
-            f"--estimator {name} needs classes, but the labels are continuous. Choose tuned, ridge "
-            "or svm, or pass --kind classes."
+            f"--estimator {name} needs classes, but the labels are {dataset.kind}. Choose tuned, "
+            "ridge or svm, or pass --kind classes."
         )
     if name == "tuned":
         return None
@@ -54,6 +54,8 @@ def named_estimator(name: str | None, dataset: "Dataset", penalty: float | None)
         model = LogisticRegression(class_weight="balanced", **settings)
     elif dataset.kind == "classes":
         model = LinearSVC(class_weight="balanced", **settings)
+    elif dataset.kind == "circular":
+        model = LinearSVR(**settings)
     else:
         model = LinearSVR(**settings)
         model = MultiOutputRegressor(model) if dataset.labels.ndim > 1 else model

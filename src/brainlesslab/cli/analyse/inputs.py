@@ -38,7 +38,7 @@ Features = Annotated[
 Episodes = Annotated[
     str | None, option("The column or array of episodes, or 'stretches' or 'independent'.")
 ]
-Kind = Annotated[str | None, option("'classes' or 'continuous'.", "KIND")]
+Kind = Annotated[str | None, option("'classes', 'continuous' or 'circular' (radians).", "KIND")]
 Classes = Annotated[str | None, option("Keep only these classes, such as face,house.", "NAMES")]
 Variables = Annotated[str | None, option("Columns that are neither label nor features.", "NAMES")]
 Coordinates = Annotated[str | None, option("The array of feature coordinates in an .npz.")]
