@@ -130,6 +130,22 @@ def test_noise_passes_at_about_the_nominal_rate(drifts):
     assert passed <= stats.binom.ppf(0.99, 100, 0.05)
 
 
+def test_shifted_angles_are_compared_at_the_true_labels_spread():
+    angles = (ANGLES / 3).cumsum() % math.tau
+    dataset = Dataset(X, angles, RUNS, kind="circular")
+    cosine, explained = (
+        cross_decode(dataset, scoring=name, permutations=30) for name in ("cosine", "explained")
+    )
+    assert "shifted" in str(cosine)
+    expected = 1 - (1 - np.array([cosine.score, *cosine.null])) / stats.circvar(angles)
+    np.testing.assert_allclose([explained.score, *explained.null], expected)
+    cosine, explained = (
+        analysis.cross_generalise(dataset, ROWS % 2, scoring=name, permutations=9)
+        for name in ("cosine", "explained")
+    )
+    np.testing.assert_array_equal(cosine.p_values, explained.p_values)
+
+
 def test_a_code_that_turns_half_way_transfers_at_minus_one():
     side = ROWS % 2
     dataset = Dataset(vectors(ANGLES + math.pi * side), ANGLES, kind="circular")

@@ -50,8 +50,8 @@ def cross_decode(
         By default one group is left out at a time, or without groups there are five folds.
     scoring : str, optional
         What is tested: "balanced_accuracy" (the default), "accuracy", "auc" or "matthews"; for
-        continuous labels "pooled_r2" (the default), "r2" or "r"; for circular ones "cosine", the
-        mean cosine of the error.
+        continuous labels "pooled_r2" (the default), "r2" or "r"; for circular ones "cosine" (the
+        default), which is the mean cosine of the error, or "explained".
     permutations : int
         How many label shuffles to test the score against.
     seed : int
@@ -93,7 +93,20 @@ def permutation_test(
     if checks.whole("permutations", permutations, 0, MAX_PERMUTATIONS):
         relabelling = Relabelling(decoder.dataset, splits, conditions, shuffle_training)
         null = relabelling.rounds(decoder.labels.coded, permutations, seed)
-    return cross_validate(decoder, splits, null, conditions=conditions, **options), relabelling
+    # A shift repeats some angles and drops others, and closer angles have higher cosines whatever
+    # the features. So shifts are compared by the share of their own variance that is explained.
+    rescaled = relabelling is not None and relabelling.shifts and options.get("scoring") == "cosine"
+    options |= {"scoring": "explained"} if rescaled else {}
+    found = cross_validate(decoder, splits, null, conditions=conditions, **options)
+    return _as_cosines(found, conditions) if rescaled else found, relabelling
+
+
+def _as_cosines(found: Validation, conditions: BoolArray | None) -> Validation:
+    """With a null of explained shares as the cosines that they would be for the true angles."""
+    truth = found.ledger.coded.truth
+    tested = [slice(None)] if conditions is None else conditions[1:, found.ledger.row]
+    variances = np.array([1 - np.linalg.norm(truth[:, rows].mean(axis=1)) for rows in tested])
+    return found._replace(null=1 - (1 - found.null) * variances)
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)

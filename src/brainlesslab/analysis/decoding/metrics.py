@@ -157,6 +157,15 @@ def _cosines(p: Predictions) -> Sums:
     return agreement, p.truth.shape[-1]
 
 
+def _cosines_and_resultant(p: Predictions) -> Sums:
+    return *_cosines(p), *np.split(p.truth.sum(axis=-1), 2, axis=-1)
+
+
+def _explained(agreement: Array, rows: Array, cosines: Array, sines: Array) -> Any:
+    spread = rows - np.hypot(cosines, sines)
+    return np.where(spread > 1e-12 * rows, 1 - (rows - agreement) / spread, math.nan)
+
+
 def _mean_direction_cosine(p: Predictions) -> float:
     return float(Metric(_cosines).of(p._replace(answers=p.baseline)))
 
@@ -179,8 +188,12 @@ METRICS = {
         "mse": Metric(_squared_errors),
         "rmse": Metric(_squared_errors, lambda errors, rows: np.sqrt(errors / rows)),
     },
-    # The mean cosine of the error. Its chance is that of the training rows' mean direction.
-    "circular": {"cosine": Metric(_cosines, chance=_mean_direction_cosine)},
+    "circular": {
+        # The mean cosine of the error. Its chance is that of the training rows' mean direction.
+        "cosine": Metric(_cosines, chance=_mean_direction_cosine),
+        # The share of the tested rows' circular variance that is explained.
+        "explained": Metric(_cosines_and_resultant, _explained),
+    },
 }
 
 

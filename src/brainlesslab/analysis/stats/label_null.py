@@ -149,8 +149,8 @@ class Relabelling:
         # Subjects are often listed by diagnosis or age, and trials by class. Rows must say so.
         may_be_sorted = between or (unit == "episode" and not numeric)
         in_time = not dataset.independent and not (may_be_sorted and _sorted(values, self._strata))
-        self._shifts = in_time and numeric and z > DRIFTING
-        if self._shifts:
+        self.shifts = in_time and numeric and z > DRIFTING
+        if self.shifts:
             if groups is not None and _seamless(values, groups[self.first]):
                 self._strata = any_group
             self.log_labellings = float(np.log(2 * np.bincount(self._strata) - 1).sum())
@@ -167,8 +167,8 @@ class Relabelling:
         in_folds = codes(self._strata, *self._roles)
         left = _log_labellings(in_folds, label)
         too_few = left < min(self.log_labellings - 1e-9, max(ENOUGH, self.log_labellings / 2))
-        self._folds_move = too_few and not self._shifts
-        if not (too_few or self._shifts):
+        self._folds_move = too_few and not self.shifts
+        if not (too_few or self.shifts):
             self._strata, self.log_labellings = in_folds, left
         if not numeric:
             self.log_labellings -= _log_renamings(self._strata, label)
@@ -183,7 +183,7 @@ class Relabelling:
         held = max(1, HELD // len(every))
         for start in range(0, 1 + permutations, held):
             numbers = np.arange(min(held, 1 + permutations - start))
-            if self._shifts:
+            if self.shifts:
                 sources = shifted_within(self._strata, len(numbers), rng)
             else:
                 sources = shuffled_within(self._strata, every, len(numbers), repeat(rng))
@@ -202,7 +202,7 @@ class Relabelling:
 
     def notes(self, permutations: int) -> list[str]:
         notes = [f"Labels were shuffled {permutations:,} times, {self.scheme}."]
-        if self._shifts:
+        if self.shifts:
             notes = [f"The labels drift, so they were shifted circularly, {permutations:,} times."]
         if self.log_labellings < ENOUGH:
             count = round(math.exp(self.log_labellings))

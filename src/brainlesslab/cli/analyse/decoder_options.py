@@ -17,7 +17,10 @@ Penalty = Annotated[
 ]
 Folds = Annotated[int | None, option("Folds; by default one per group, or 5.", "N")]
 Scoring = Annotated[
-    str | None, option("balanced_accuracy, accuracy, auc or matthews; pooled_r2, r2 or r; cosine.")
+    str | None,
+    option(
+        "balanced_accuracy, accuracy, auc or matthews; pooled_r2, r2 or r; cosine or explained."
+    ),
 ]
 
 
