@@ -15,7 +15,12 @@ from brainlesslab.report.closed_loop import plot_behaviour
 from brainlesslab.simulate.compiled_loop import Agent
 
 NODES = ("sorn", "esn", "falandays")
-TASKS = {"tracking": {}, "pong": {"ticks": 2000}, "wall": {"ticks": 2000}, "reversal_adaptation": {}}
+TASKS = {
+    "tracking": {},
+    "pong": {"ticks": 2000},
+    "wall": {"ticks": 2000},
+    "reversal_adaptation": {},
+}
 ONE_THREAD = bl.ExecutionSpec(threads=1)
 
 

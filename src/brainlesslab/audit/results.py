@@ -8,6 +8,8 @@ import attrs
 import numpy as np
 
 from brainlesslab._core.types import Array, Axes, FloatArray, IntArray
+from brainlesslab.analysis.decoding.labels import coded_labels
+from brainlesslab.analysis.decoding.validated import audit_score
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.display import plots
 from brainlesslab.nodes.base import ACTIVITY
@@ -105,6 +107,21 @@ class DecoderResult:
     @property
     def p_value(self) -> float:
         return permutation_p(self.score, self.null_scores) if len(self.null_totals) else math.nan
+
+    def was_scored_on(self, labels: Array) -> bool:
+        """Whether a block's `labels` are those against which the predictions got this score."""
+        fit, tested = self.fit_trial_ids, self.evaluation_trial_ids
+        predictions = self.fitted.predictions
+        if len(labels) <= max(fit.max(), tested.max()):
+            return False
+        if self.classes:
+            return bool(np.mean(predictions == labels[tested]) == self.score)
+        coded, answers = (
+            coded_labels(each, kind_scored_by(self.metric)) for each in (labels, predictions)
+        )
+        undecided = np.mean(predictions == 0)  # one that points nowhere scored 0, but is kept as 0
+        score = audit_score(coded, fit, tested, answers.coded)
+        return bool(abs(score - self.score) <= 1e-6 + undecided)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """The null's histogram, with the observed score marked."""
