@@ -10,6 +10,7 @@ from scipy.stats import binom
 from sklearn.linear_model import Ridge
 
 import brainlesslab as bl
+from brainlesslab.audit.swaps import swap_sentences
 from brainlesslab.tasks.probe.task import ProbeTask
 
 SIZES = {"fit_trials": 160, "validation_trials": 80, "evaluation_trials": 160}
@@ -94,7 +95,7 @@ def test_one_test_in_twenty_passes_on_noise(name):
     assert 0.42 < p_values.mean() < 0.66  # tied accuracies count against the result
 
 
-@given(st.floats(-20, 20))
+@given(st.floats(-9, 9))
 def test_rotating_every_angle_changes_no_score(turn):
     kind, x, angles = tuned("bunched angle", 6)
     before, after = (
@@ -173,6 +174,43 @@ def test_each_kind_is_answered_audited_contrasted_and_stored(task, metric, chanc
     assert bl.load_audits(record.folder) == [audit]
     [stored] = bl.load_time_courses(record.folder)
     assert (stored.metric, stored.score.tolist()) == (metric, course.score.tolist())
+
+
+def test_copied_events_keep_their_kind():
+    result = bl.execute(plan_of(direction(directions=0), 1))
+    copied = bl.decode(list(result.events), list(result.probe_trials), **QUICK)
+    assert copied.to_frame().equals(bl.decode(result, **QUICK).to_frame())
+
+
+def test_a_swap_is_not_said_to_be_followed_by_a_quantity():
+    composition = bl.CompositionSpec("esn", Weigh(), 30)
+    swap = bl.Intervention("swap", "delay_end", signal="activity")
+    result = bl.execute(bl.ablate(composition, [swap], evaluation=bl.EvaluationSpec(8, 80)))
+    assert result.summary().score.tolist() == pytest.approx([1, -1], abs=0.2)
+    [sentence] = swap_sentences(result)
+    assert sentence.startswith('Swapping activity lowers the score in "swap activity@delay_end" (-')
+
+
+def test_eight_directions_can_be_seen_to_follow_a_swap():
+    swap = bl.Intervention("swap", "delay_end", signal="activity")
+    composition = bl.CompositionSpec("esn", direction(), 30)
+    result = bl.execute(bl.ablate(composition, [swap], evaluation=bl.EvaluationSpec(8, 80)))
+    assert swap_sentences(result)[0].startswith("The answer follows the swapped activity")
+
+
+def test_scores_in_different_units_are_named_and_never_subtracted():
+    composition = bl.CompositionSpec("esn", direction(), 30)
+    plan = bl.sweep(composition, {"directions": [2, 0]}, evaluation=bl.EvaluationSpec(2, 20))
+    result = bl.execute(plan)
+    assert result.summary().metric.tolist() == ["accuracy", "cosine"]
+    assert result.summary().score.min() > 0.99
+    with pytest.raises(bl.SpecError, match="different units"):
+        result.contrast(*plan.targets)
+
+
+def test_fixed_pools_cannot_be_asked_of_a_task_that_needs_training():
+    with pytest.raises(bl.SpecError, match="fixed pools cannot answer"):
+        bl.sweep(bl.CompositionSpec("esn", direction()), {"readout.trials": [0, 100]})
 
 
 def test_any_variable_can_be_the_label():

@@ -68,12 +68,12 @@ def test_decode_takes_every_setting_and_keeps_earlier_audits(cli, run, folder):
         "delay",
     ]
     more += ["--split-seed", 0, "--permutation-seed", 4, "--memory-budget-bytes", 10**7]
-    more += ["--signals", "thresholds,activity", "--targets", "baseline"]
+    more += ["--signals", "thresholds,activity", "--targets", "baseline", "--kind", "classes"]
     assert cli("decode", folder, *FLAGS, *more, "--replay-budget-bytes", 10**8).status == 0
     earlier, latest = bl.load_audits(folder)
     settings = {"points": ["response", "cue_end"], "lambdas": [0.5, 2, 8], "label": "delay"}
     settings |= SPLITS | {"split_seed": 0, "permutation_seed": 4, "splits": "fixed"}
-    settings |= {"signals": ["thresholds", "activity"], "targets": ["baseline"]}
+    settings |= {"signals": ["thresholds", "activity"], "targets": ["baseline"], "kind": "classes"}
     assert settings.keys() == attrs.fields_dict(DecoderSpec).keys()
     assert latest == bl.decode(bl.open_record(folder), **settings)
     assert cli("decode", folder, *FLAGS, "--split-seed", 9, "--no-store").status == 0

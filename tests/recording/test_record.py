@@ -65,7 +65,8 @@ def test_an_opened_record_can_be_sent_to_another_process(original):
 def test_the_manifest_spells_out_defaults_and_versions(original):
     document = json.loads((original / "manifest.json").read_text())
     node = document["plan"]["targets"]["baseline"]["composition"]["node"]
-    assert node["parameters"].keys() == bl.NodeSpec("sorn").parameters.keys()
+    added_later = {"pools"}  # and so left out, at the value that gives the earlier behaviour
+    assert node["parameters"].keys() | added_later == bl.NodeSpec("sorn").parameters.keys()
     assert document["software"][0]["numpy"] == np.__version__
     assert len(document["plan_hash"]) == 64
 

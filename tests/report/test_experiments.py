@@ -152,7 +152,7 @@ def test_a_swap_that_leaves_guessing_is_rarely_said_to_be_followed(intact, swapp
         before, after = (BlockScores(rng.beta(6 * p, 6 * (1 - p), 8)) for p in (intact, swapped))
         low, high = after.interval()
         row = {"low": low, "high": high, "chance": 0.5}
-        verdicts.append(verdict(row, after.contrast(before), 0.5))
+        verdicts.append(verdict(row, after.contrast(before), 0.5, after.values))
     assert np.mean([each in wrong for each in verdicts]) <= 0.06
 
 

@@ -10,8 +10,7 @@ import attrs
 import numpy as np
 
 from brainlesslab._core.types import Array, Axes, FloatArray
-from brainlesslab.analysis.decoding.labels import coded_labels
-from brainlesslab.analysis.decoding.validated import SCORING, audit_score
+from brainlesslab.analysis.decoding.validated import kind_scored_by
 from brainlesslab.audit.inference import column, summary_row
 from brainlesslab.audit.results import DecoderResult, reading_name
 from brainlesslab.audit.swaps import swaps
@@ -48,10 +47,6 @@ def leading_point(audit: Audit) -> Point:
 def metrics_of(audit: Audit) -> dict[str, str]:
     """By target."""
     return {each.target_id: each.metric for each in audit}
-
-
-def kind_scored_by(metric: str) -> str:
-    return next(kind for kind, own in SCORING.items() if own == metric)
 
 
 def _limits(lowest: float, chances: Iterable[float]) -> tuple[float, float]:
@@ -180,19 +175,8 @@ def plot_errors(
 def _tested_labels(block: DecoderResult, result: Result, variable: str | None) -> Array:
     """An audit keeps only its predictions, so the labels must prove to be those that it scored."""
     labels = result.block(block.block_id, block.target_id).labels(variable)
-    fit, tested, kind = (
-        block.fit_trial_ids,
-        block.evaluation_trial_ids,
-        kind_scored_by(block.metric),
-    )
-    if len(labels) > max(fit.max(), tested.max()):
-        if kind == "classes":
-            score = np.mean(labels[tested] == block.fitted.predictions)
-        else:
-            answers = coded_labels(block.fitted.predictions, kind).coded
-            score = audit_score(coded_labels(labels, kind), fit, tested, answers)
-        if np.isclose(score, block.score, atol=1e-6):
-            return np.asarray(labels[tested])
+    if block.was_scored_on(labels):
+        return np.asarray(labels[block.evaluation_trial_ids])
     raise DataError(
         f'the audit\'s block {block.block_id} of "{block.target_id}" was not decoded from this '
         "result. Pass the run that the audit was made from."

@@ -9,7 +9,7 @@ import numpy as np
 
 from brainlesslab._core.types import Array, Axes, FloatArray, IntArray
 from brainlesslab.analysis.decoding.labels import coded_labels
-from brainlesslab.analysis.decoding.validated import audit_score
+from brainlesslab.analysis.decoding.validated import audit_score, kind_scored_by
 from brainlesslab.analysis.stats.permutation import permutation_p
 from brainlesslab.display import plots
 from brainlesslab.nodes.base import ACTIVITY

@@ -11,8 +11,6 @@ import numpy as np
 from brainlesslab import checks
 from brainlesslab._core import checksummed
 from brainlesslab._core.packing import room_for
-from brainlesslab.analysis.decoding.labels import coded_labels
-from brainlesslab.analysis.decoding.validated import SCORING, audit_score
 from brainlesslab.audit import file_format
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.course_storage import check_course, store_course
@@ -111,17 +109,10 @@ def _comes_from(replay: Replay, results: list[DecoderResult], spec: DecoderSpec)
         )
 
     def has_scores(result: DecoderResult) -> bool:
-        tested = result.evaluation_trial_ids
-        labels, predictions = block.labels(spec.label), result.fitted.predictions
-        if result.metric == "accuracy":
-            is_its_score = np.mean(predictions == labels[tested]) == result.score
-        else:
-            kind = next(kind for kind, metric in SCORING.items() if metric == result.metric)
-            coded, answers = (coded_labels(x, kind) for x in (labels, predictions))
-            score = audit_score(coded, result.fit_trial_ids, tested, answers.coded)
-            is_its_score = np.isclose(score, result.score, atol=1e-6)
-        native = block.columns["native_score"][tested].mean()
-        return bool(is_its_score) and result.native_score in (None, native)
+        return result.was_scored_on(block.labels(spec.label)) and result.native_score in (
+            None,
+            block.columns["native_score"][result.evaluation_trial_ids].mean(),
+        )
 
     return all(map(has_scores, results)) and all(map(has_scaler, kept, features))
 

@@ -6,10 +6,9 @@ from brainlesslab._core.types import Axes, FloatArray, IntArray
 from brainlesslab.analysis.stats.intervals import LEVEL
 from brainlesslab.audit import plots
 from brainlesslab.audit.inference import block_scores
+from brainlesslab.display.scores import MEASURES
 from brainlesslab.display.table import Table, Tabular, cell
 from brainlesslab.protocol.decoder_spec import DecoderSpec
-
-MEASURES = {"accuracy": "Accuracy", "r2": "R squared", "cosine": "Mean cosine"}
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -54,7 +53,7 @@ class TimeCourse(Tabular):
             else [None] * len(seen),
         }
         title = (
-            f"{MEASURES[self.metric]} of {self.target_id} from its {self.signal}, by tick from "
+            f"The {MEASURES[self.metric]} of {self.target_id} from its {self.signal}, by tick from "
             f"the {self.align}, with 95% intervals"
         )
         note = (
@@ -64,7 +63,7 @@ class TimeCourse(Tabular):
         return [Table("time_course", columns, title, [note])]
 
     def plot(self, ax: Axes | None = None) -> Axes:
-        """Accuracy by tick: each block, their mean, chance and the ceiling."""
+        """The score by tick: each block, their mean, chance and the ceiling."""
         return plots.plot_course(self, ax)
 
     def plot_generalisation(self, ax: Axes | None = None) -> Axes:

@@ -154,7 +154,8 @@ def _check_trials(trials: Sequence[ProbeTrial], spec: DecoderSpec) -> None:
         check_scope(trial.construction_scope, where)
         if trial.reset != "full":
             raise DataError(f'{where} has reset "{trial.reset}", but decoding needs "full".')
-        if spec.kind in (None, "classes") and not _is_share(trial.native_score):
+        answer = (spec.decodes_answer and spec.kind) or trial.kinds.get("label", "classes")
+        if answer == "classes" and not _is_share(trial.native_score):
             raise DataError(
                 f"{where} is incomplete: its native_score is {trial.native_score!r}, not 0 to 1."
             )
@@ -240,5 +241,5 @@ def _observed(
             for p in spec.point_names
         },
         first.control_policy,
-        spec.kind or evident_kind(np.array(labels)),
+        spec.kind or first.kinds.get(spec.label or "label") or evident_kind(np.array(labels)),
     )

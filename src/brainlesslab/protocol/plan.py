@@ -169,6 +169,8 @@ def changed(target: Target, changes: Mapping[str, Any]) -> Target:
             changes[full] = changes.pop(key)
     node = NodeSpec(base.node.definition, _as_lists(under("node."), base.node.parameters))
     task = TaskSpec(base.task.definition, _as_lists(under("task."), base.task.options))
+    if trained == {"trials": 0} and getattr(task.definition, "needs_training", False):
+        raise SpecError(f"readout.trials is 0, but fixed pools cannot answer {task.kind}.")
     own = among(_TARGET_KEYS)
     if changes:
         valid = [*_COMPOSITION_KEYS, *_TARGET_KEYS]

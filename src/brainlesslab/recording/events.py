@@ -82,6 +82,7 @@ class ProbeTrial:
     ceilings: Mapping[str, float | None] = attrs.field(factory=dict, hash=False)  # by point
     tie: bool = False  # the effectors were equal, so the native answer was left by default
     control_policy: bool = False  # a policy answered, and not a network
+    kinds: Mapping[str, str] = attrs.field(factory=dict, hash=False)  # of "label" or of variables
 
 
 @cache
@@ -163,4 +164,5 @@ class ProbeTrials(View[ProbeTrial]):
             },
             tie=columns.get("tie", False),
             control_policy=not self.result.plan.targets[target.id].has_network,
+            kinds=target.kinds or {},
         )

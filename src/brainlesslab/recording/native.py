@@ -27,7 +27,8 @@ def block_scores(blocks: Iterable[BlockRecording], task: Any, kind: str) -> list
             "silent_fraction": columns["activity"] == 0,
         }
         if "label" in columns:
-            counts.update(columns["label"].round(2).tolist())  # angles need no finer bins
+            labels = columns["label"]  # of which angles need no fine bins
+            counts.update((labels if kind == "classes" else labels.round(2)).tolist())
         values |= {"tie_fraction": columns["tie"]} if counts else _measures(block, chances)
         values["repeated"] = columns.get("repeated", np.zeros(1))
         rows.append({name: _defined_mean(column) for name, column in values.items()})

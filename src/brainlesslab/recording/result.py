@@ -10,9 +10,10 @@ import attrs
 from brainlesslab import checks
 from brainlesslab._core.types import Array, Axes, DataFrame
 from brainlesslab.analysis.data.dataset import Dataset
+from brainlesslab.analysis.decoding.validated import SCORING
 from brainlesslab.analysis.stats.intervals import BlockScores, smallest_sign_flip_p
 from brainlesslab.display.table import Table, Tabular, cell
-from brainlesslab.errors import DataError, unknown_name
+from brainlesslab.errors import DataError, SpecError, unknown_name
 from brainlesslab.nodes.base import ACTIVITY, Network
 from brainlesslab.protocol.plan import Plan
 from brainlesslab.protocol.points import Point, check_point, point_from
@@ -183,6 +184,12 @@ class Result(Tabular):
             wired = self.plan.targets[target.id].has_network
             return native_scores(target, self.block_scores[target.id], wired)
 
+        for a, b in pairs:
+            if self.target(a).label_kind != self.target(b).label_kind:
+                raise SpecError(
+                    f'"{a}" and "{b}" have different kinds of label, so their scores are in '
+                    "different units. Contrast targets of one kind."
+                )
         rows = [
             {"target_id": a, "reference_id": b} | scores(a).contrast(scores(b)) for a, b in pairs
         ]
@@ -222,6 +229,10 @@ class Result(Tabular):
         recovery = "recovered_chance: ignoring feedback, by keeping to one rule or by guessing."
         meanings = {"lead_low": lead, "recovered_chance": recovery}
         notes = [note for name, note in meanings.items() if any(name in row for row in rows)]
+        if any(target.label_kind != "classes" for target in self.targets):
+            for row in rows:
+                target = self.target(row["target_id"])
+                row["metric"] = SCORING[target.label_kind] if target.points else None
         return [
             Table.of_rows("native", rows, "Native scores, with 95% intervals over blocks", notes)
         ]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import matplotlib.style
 
 from brainlesslab._core.types import Axes
+from brainlesslab.analysis.decoding.validated import kind_scored_by
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.plots import (
     MOST_BLOCKS,

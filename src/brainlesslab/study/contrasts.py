@@ -37,9 +37,10 @@ def check_against(
         )
 
 
-def _answering(plan: Plan, targets: Sequence[ResolvedTarget]) -> dict[str, str]:
-    """The task of each target that can perform it. Fixed pools answer a probe task only by luck."""
-    return {t.id: t.task for t in targets if t.closed_loop or plan.targets[t.id].readout}
+def _answering(plan: Plan, targets: Sequence[ResolvedTarget]) -> dict[str, tuple[str, str]]:
+    """The task, and kind of label, of each target that can perform it. Fixed pools do only by luck."""
+    able = (t for t in targets if t.closed_loop or plan.targets[t.id].readout)
+    return {t.id: (t.task, t.label_kind) for t in able}
 
 
 def native_contrasts(result: Result, against: str | None = None) -> list[Table]:

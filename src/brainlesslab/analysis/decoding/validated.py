@@ -64,3 +64,7 @@ def audit_score(labels: Labels, fit: IntArray, tested: IntArray, answers: Array)
     mean = labels.averageable(labels.coded[:, fit]).mean(axis=1, keepdims=True)
     found = Predictions(labels, labels.coded[:, tested], answers, None, mean)
     return METRICS[labels.kind][SCORING[labels.kind]].of(found)
+
+
+def kind_scored_by(metric: str) -> str:
+    return next(kind for kind, own in SCORING.items() if own == metric)

@@ -51,6 +51,11 @@ class DelayedDirection(ProbeTask):
         return "classes" if self.directions else "circular"
 
     @property
+    def needs_training(self) -> bool:
+        """With two directions too, so that a sweep over their number compares like with like."""
+        return True
+
+    @property
     def horizon(self) -> int:
         return self.cue_ticks + max(self.delays) + self.response_ticks
 

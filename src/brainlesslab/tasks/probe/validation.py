@@ -31,10 +31,9 @@ def _fault(task: ProbeTask, trials: Trials, count: int) -> str | None:
             return 'cannot name a variable "label", which is the correct answer. Rename it'
         if column.dtype.kind not in "biufU":
             return f"gave {name} as {column.dtype}, but a variable holds real numbers or str"
-    if task.label_kind != "classes":
-        if trials.labels.dtype.kind not in "iuf" or not np.isfinite(trials.labels).all():
-            return f"must give {task.label_kind} labels as finite numbers"
-    elif not np.isin(trials.labels, task.classes).all():
+    if trials.labels.dtype.kind not in "biuf" or not np.isfinite(trials.labels).all():
+        return "must give its labels as finite numbers"
+    if task.label_kind == "classes" and not np.isin(trials.labels, task.classes).all():
         return (
             f"gave the labels {listed(np.unique(trials.labels))}, but a label is one of its classes, "
             f'{task.classes}. Set `classes`, or `label_kind` to "continuous" or "circular"'
