@@ -67,10 +67,10 @@ if __name__ == "__main__":
     title = (
         "640 trials on one thread, as multiples of execute; a replay reads thresholds and weights"
     )
-    print(Table.of_rows("costs", [costs(*case) for case in CASES.items()], title))
+    print(Table.of_rows("costs", [costs(*case) for case in CASES.items()], title), end="\n\n")
     sizes = [(2000, 1, 640), (40, 100, 160), (40, 1000, 160)]
     print(
         Table.of_rows(
-            "memory", [memory(*size) for size in sizes], "\nDecoding weights at three points"
+            "memory", [memory(*size) for size in sizes], "Decoding weights at three points"
         )
     )

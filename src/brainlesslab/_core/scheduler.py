@@ -22,7 +22,7 @@ IN_FLIGHT = 64  # jobs on an executor at once
 # Fits are weighed in values of data.
 THREADED_FIT = 50_000  # a smaller fit mostly holds the interpreter's lock
 FIT_OVERHEAD = 20_000  # what any fit costs besides its data
-LONG_WORK = 10**8  # about five seconds, which repay starting processes
+LONG_WORK = 5 * 10**7  # about five seconds, which repay starting processes
 
 _worker = threading.local()
 

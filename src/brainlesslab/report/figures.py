@@ -15,7 +15,6 @@ from brainlesslab.analysis.decoding.validated import kind_scored_by
 from brainlesslab.audit.audit import Audit
 from brainlesslab.audit.plots import (
     MOST_BLOCKS,
-    kind_scored_by,
     leading_point,
     metrics_of,
     swapped_twins,
