@@ -119,7 +119,8 @@ class DecoderResult:
         coded, answers = (
             coded_labels(each, kind_scored_by(self.metric)) for each in (labels, predictions)
         )
-        undecided = np.mean(predictions == 0)  # one that points nowhere scored 0, but is kept as 0
+        # A prediction that points nowhere scored 0, but is kept as the angle 0.
+        undecided = np.mean(predictions == 0) if self.metric == "cosine" else 0.0
         score = audit_score(coded, fit, tested, answers.coded)
         return bool(abs(score - self.score) <= 1e-6 + undecided)
 
