@@ -10,9 +10,9 @@ import numpy as np
 from brainlesslab._core.duplicate_rows import distinct_rows
 from brainlesslab._core.on_demand import OnDemand
 from brainlesslab._core.types import Array, FloatArray, IntArray
-from brainlesslab.analysis.decoding.labels import Labels, coded_labels
+from brainlesslab.analysis.decoding.labels import SCORING, Labels, coded_labels
 from brainlesslab.analysis.decoding.ridge import Features
-from brainlesslab.analysis.decoding.validated import SCORING, audit_score
+from brainlesslab.analysis.decoding.validated import audit_score
 from brainlesslab.analysis.stats.permutation import shuffles
 from brainlesslab.errors import DataError, SpecError, listed
 from brainlesslab.nodes.base import ACTIVITY

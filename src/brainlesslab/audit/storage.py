@@ -109,10 +109,9 @@ def _comes_from(replay: Replay, results: list[DecoderResult], spec: DecoderSpec)
         )
 
     def has_scores(result: DecoderResult) -> bool:
-        return result.was_scored_on(block.labels(spec.label)) and result.native_score in (
-            None,
-            block.columns["native_score"][result.evaluation_trial_ids].mean(),
-        )
+        native = block.columns["native_score"][result.evaluation_trial_ids].mean()
+        labels = block.labels(spec.label)
+        return result.was_scored_on(labels) and result.native_score in (None, native)
 
     return all(map(has_scores, results)) and all(map(has_scaler, kept, features))
 

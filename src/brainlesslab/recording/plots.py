@@ -11,7 +11,6 @@ import numpy as np
 
 from brainlesslab import checks
 from brainlesslab._core.types import Array, Axes
-from brainlesslab.analysis.decoding.validated import SCORING
 from brainlesslab.display import scores
 from brainlesslab.display.plots import COLOURS, GREY, axes, label
 from brainlesslab.display.scores import Estimate
@@ -32,8 +31,7 @@ MOST_NAMED_CHANNELS = 10
 def native_estimates(result: Result) -> tuple[dict[str, Estimate], dict[str, dict[str, Any]]]:
     rows = {row["target_id"]: row for row in result.tables()[0].rows()}
     for name, row in rows.items():
-        target = result.target(name)
-        row["metric"] = SCORING[target.label_kind] if target.points else None
+        row["metric"] = result.target(name).metric
     blocks = {name: [block["score"] for block in result.block_scores[name]] for name in rows}
     return {name: estimate(blocks[name], row) for name, row in rows.items()}, rows
 

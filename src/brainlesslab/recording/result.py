@@ -10,7 +10,6 @@ import attrs
 from brainlesslab import checks
 from brainlesslab._core.types import Array, Axes, DataFrame
 from brainlesslab.analysis.data.dataset import Dataset
-from brainlesslab.analysis.decoding.validated import SCORING
 from brainlesslab.analysis.stats.intervals import BlockScores, smallest_sign_flip_p
 from brainlesslab.display.table import Table, Tabular, cell
 from brainlesslab.errors import DataError, SpecError, unknown_name
@@ -231,8 +230,7 @@ class Result(Tabular):
         notes = [note for name, note in meanings.items() if any(name in row for row in rows)]
         if any(target.label_kind != "classes" for target in self.targets):
             for row in rows:
-                target = self.target(row["target_id"])
-                row["metric"] = SCORING[target.label_kind] if target.points else None
+                row["metric"] = self.target(row["target_id"]).metric
         return [
             Table.of_rows("native", rows, "Native scores, with 95% intervals over blocks", notes)
         ]

@@ -8,7 +8,7 @@ import attrs
 from brainlesslab import checks
 from brainlesslab._core.on_demand import OnDemand
 from brainlesslab._core.types import Array
-from brainlesslab.analysis.decoding.labels import evident_kind
+from brainlesslab.analysis.decoding.labels import SCORING, evident_kind
 from brainlesslab.display.table import Table, Tabular
 from brainlesslab.errors import BudgetError
 from brainlesslab.protocol.cost import (
@@ -55,6 +55,11 @@ class ResolvedTarget:
     @property
     def label_kind(self) -> str:
         return (self.kinds or {}).get("label", "classes")
+
+    @property
+    def metric(self) -> str | None:
+        """Of its native score. A closed-loop task has a score of its own."""
+        return SCORING[self.label_kind] if self.points else None
 
     def kind_of(self, label: str | None, values: Array) -> str:
         """Of the answer or a variable: as its task says, or else as its `values` show."""

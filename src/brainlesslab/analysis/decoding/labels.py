@@ -12,6 +12,7 @@ from brainlesslab._core.types import Array, FloatArray
 from brainlesslab.analysis.data.columns import radians
 from brainlesslab.errors import DataError
 
+SCORING = {"classes": "accuracy", "continuous": "r2", "circular": "cosine"}  # in an audit
 MOST_CLASSES = 32  # that numbers are taken for, unless their kind is given
 ZERO = 1e-9  # a score this close to 0 is 0, so that rounding never decides a prediction
 

@@ -6,11 +6,9 @@ import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray, IntArray
 from brainlesslab.analysis.decoding.cross_validation import Decoder, Predicted
-from brainlesslab.analysis.decoding.labels import Labels
+from brainlesslab.analysis.decoding.labels import SCORING, Labels
 from brainlesslab.analysis.decoding.metrics import METRICS, Predictions
 from brainlesslab.analysis.decoding.ridge import Features, Ridge, product
-
-SCORING = {"classes": "accuracy", "continuous": "r2", "circular": "cosine"}
 
 
 class ValidatedRidge(Decoder):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.checks import choice, option, whole
+from brainlesslab.checks import choice, option, several, whole
 
 LEFT, RIGHT = 1, 2
 
@@ -31,6 +31,10 @@ def show(
 
 def ticks_option() -> Any:
     return option(8, "ticks for which a cue is shown", whole, 1)
+
+
+def delays_option() -> Any:
+    return option((8, 32, 128), "blank ticks, one drawn per trial", several, whole)
 
 
 def mode_option() -> Any:

@@ -2,7 +2,6 @@ import attrs
 import numpy as np
 
 from brainlesslab._core.types import FloatArray
-from brainlesslab.checks import option, several, whole
 from brainlesslab.tasks.probe import cues
 from brainlesslab.tasks.probe.policies import Rule
 from brainlesslab.tasks.probe.task import ProbeTask, Trials
@@ -16,9 +15,7 @@ class DelayedCue(ProbeTask):
     channel_names = ("left", "right", "go")
 
     cue_ticks: int = cues.ticks_option()
-    delays: tuple[int, ...] = option(
-        (8, 32, 128), "blank ticks, one drawn per trial", several, whole
-    )
+    delays: tuple[int, ...] = cues.delays_option()
     cue_mode: str = cues.mode_option()
 
     @property

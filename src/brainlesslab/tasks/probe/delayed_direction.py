@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from brainlesslab._core.types import Array, FloatArray
-from brainlesslab.checks import option, real, several, whole
+from brainlesslab.checks import option, real, whole
 from brainlesslab.errors import SpecError
 from brainlesslab.tasks.base import TrialBytes
 from brainlesslab.tasks.probe import cues
@@ -28,9 +28,7 @@ class DelayedDirection(ProbeTask):
     channels: int = option(8, "evenly spaced on the ring", whole, 3, 1000)
     tuning: float = option(2.0, "how sharply a channel prefers its angle", real, 0.01, 40)
     cue_ticks: int = cues.ticks_option()
-    delays: tuple[int, ...] = option(
-        (8, 32, 128), "blank ticks, one drawn per trial", several, whole
-    )
+    delays: tuple[int, ...] = cues.delays_option()
     cue_mode: str = cues.mode_option()
 
     def __attrs_post_init__(self) -> None:
